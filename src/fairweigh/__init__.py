@@ -1,0 +1,33 @@
+"""Fair classifiers from few labels and little or no demographic data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairweigh.auditing import audit as audit
+    from fairweigh.errors import FairweighWarning as FairweighWarning
+    from fairweigh.errors import InputError as InputError
+    from fairweigh.estimator import FairClassifier as FairClassifier
+    from fairweigh.estimator import load as load
+    from fairweigh.splitting import LabelledKFold as LabelledKFold
+
+# Imported on first use, so that `audit` never loads torch and `--help` loads almost nothing.
+_HOMES = {
+    "FairClassifier": "estimator",
+    "FairweighWarning": "errors",
+    "InputError": "errors",
+    "LabelledKFold": "splitting",
+    "audit": "auditing",
+    "load": "estimator",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fairweigh' has no attribute {name!r}")
+    return getattr(import_module(f"fairweigh.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,31 @@
+"""What fairweigh raises and warns, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something that the user can correct. The message names the cause and the fix."""
+
+
+class FairweighWarning(UserWarning):
+    """Something about a result that the user should know before relying on it."""
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values for a message.
+
+    >>> listing("abcd", most=2)
+    '"a", "b" and 2 more'
+    """
+    quoted = [f'"{value}"' for value in values]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def missing_column(name: object, columns: Iterable[object]) -> InputError:
+    """The error for a column that isn't there, with the nearest name if it looks misspelt."""
+    names = [str(column) for column in columns]
+    nearest = get_close_matches(str(name), names, n=1)
+    hint = f'Did you mean "{nearest[0]}"?' if nearest else f"The columns are {listing(names)}."
+    return InputError(f'There is no column "{name}". {hint}')
