@@ -1,0 +1,1 @@
+"""Audit any classifier's predictions."""
