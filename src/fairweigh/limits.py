@@ -7,6 +7,10 @@ CLASSES = 100
 GROUPS = 1_000
 IMAGE_PIXELS = 100_000_000
 UNPACKED_BYTES = 64 * 2**30
+ROW_CHARACTERS = 2**24
+# A workbook is read whole, where other tables are streamed.
+WORKBOOK_BYTES = 2**29
+WORKBOOK_CELLS = 10_000_000
 
 
 def check(count: int, limit: int, what: str) -> None:

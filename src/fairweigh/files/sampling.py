@@ -1,0 +1,67 @@
+"""A uniform, shuffled sample of a stream of frames, in one pass and bounded memory."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Two samples with no row in common. Each is shuffled, and keeps its rows' index."""
+
+    needed: pd.DataFrame
+    others: pd.DataFrame
+    total: int  # rows in the whole stream
+    total_needed: int
+
+
+class _Reservoir:
+    """Keeps the rows with the smallest random keys."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.seen, self.bar = size, 0, 1.0
+        self.frames: list[pd.DataFrame] = []
+        self.keys: list[NDArray[np.float64]] = []
+
+    def add(self, frame: pd.DataFrame, keys: NDArray[np.float64], mine: NDArray[np.bool_]) -> None:
+        self.seen += int(mine.sum())
+        taken = mine & (keys < self.bar)
+        self.frames.append(frame[taken])
+        self.keys.append(keys[taken])
+        if sum(map(len, self.keys)) > 1.25 * self.size:
+            # Thinning each frame in place never holds two copies of the sample.
+            self.bar = float(np.partition(np.concatenate(self.keys), self.size)[self.size])
+            for i, held in enumerate(self.keys):
+                self.frames[i], self.keys[i] = (
+                    self.frames[i][held < self.bar],
+                    held[held < self.bar],
+                )
+
+    def shuffled(self) -> pd.DataFrame:
+        frame, self.frames = pd.concat(self.frames), []
+        return frame.take(np.argsort(np.concatenate(self.keys))[: self.size])
+
+
+def sample(
+    frames: Iterable[pd.DataFrame],
+    rows: int,
+    *,
+    needed: Callable[[pd.DataFrame], ArrayLike] | None = None,
+    needed_rows: int | None = None,
+    seed: int | None = 0,
+) -> Sample:
+    """Draw up to `needed_rows` (or `rows`) of the rows that `needed` marks, and `rows` others.
+
+    The result depends on the seed, and not on how the stream is cut into frames.
+    """
+    random = np.random.default_rng(seed)
+    marked, others = _Reservoir(rows if needed_rows is None else needed_rows), _Reservoir(rows)
+    for frame in frames:
+        keys = random.random(len(frame))
+        mask = np.asarray(needed(frame), bool) if needed else np.zeros(len(frame), bool)
+        marked.add(frame, keys, mask)
+        others.add(frame, keys, ~mask)
+    return Sample(marked.shuffled(), others.shuffled(), marked.seen + others.seen, marked.seen)

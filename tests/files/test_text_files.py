@@ -1,0 +1,205 @@
+import csv
+import gzip
+import io
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+from fairweigh import InputError, limits
+from fairweigh.files import Table, delimited
+
+HEADER = "city,age,pay\n"
+ROWS = "Zürich,34,1200.5\nParis,45,-3.25\nKöln,29,80\n"
+CLEAN = HEADER + ROWS
+EXPECTED = pd.DataFrame(
+    {"city": ["Zürich", "Paris", "Köln"], "age": [34, 45, 29], "pay": [1200.5, -3.25, 80]}
+)
+seeded = settings(
+    derandomize=True, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck)
+)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(CLEAN.replace(",", separator) for separator in (",", ";", "\t", "|", ", ")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",\n", ",,\n")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        gzip.compress(CLEAN.encode("utf-16")),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("ü", "u\u0308"),
+        CLEAN.strip(),
+        HEADER + ROWS.replace("\n", ",\n"),
+        "city,age,pay,\n" + ROWS,
+        " city , age,pay \n" + ROWS,
+        CLEAN.replace(",34", ', "34"'),
+        CLEAN.replace("\nParis", "\n  \nParis"),
+    ],
+)
+def test_any_dialect_gives_the_clean_table(table, content):
+    assert_frame_equal(table(content).read(), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("Staff, by city\n\n" + CLEAN, 'row 1 above the header: "Staff, by city"'),
+        ("Staff,,\nExported,2024-01-01,\n,,\n" + CLEAN, "rows 1 to 2 above"),
+        ("sep=;\n" + CLEAN.replace(",", ";"), "row 1 above"),
+        ("Who,Who,Work\n" + CLEAN, "row 1 above"),
+        (HEADER + ",years,EUR\n" + ROWS, "row 2 as units"),
+        (CLEAN + "Total,108,1277.25\n", "row 5 below"),
+        (CLEAN + "Total,,1277.25\nSource: payroll\n", "rows 5 to 6 below"),
+        (CLEAN + "\nAll figures are gross\nAsk the office\n", "rows 6 to 7 below"),
+        (CLEAN.replace("\nParis", "\n\n,,\nParis"), "2 empty rows"),
+    ],
+)
+def test_what_surrounds_the_table_is_skipped_with_a_note(table, content, note):
+    opened = table(content)
+    assert_frame_equal(opened.read(), EXPECTED)
+    assert note in " ".join(opened.notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("loss,cost\nTotal,5\nPartial,2\nTotal,9\n", 3),
+        ("loss,cost\nPartial,2\nTotal,9\nTotal,9\n", 3),
+        (CLEAN + "New York,,\n", 4),
+        (CLEAN + "\nOslo,,\n", 4),
+        (HEADER + "Oslo,?,NA\n" + ROWS, 4),
+        ("a,b\nx,y\nx,z\n", 2),
+        ("name,2020,2021\nAnn,5,6\nBo,7,9\n", 2),
+        (",a,b\n0,x,y\n1,z,y\n", 2),
+        ("note\nhello\nthere\n", 2),
+    ],
+)
+def test_data_is_not_taken_for_a_title_or_footer(table, content, rows):
+    opened = table(content)
+    assert len(opened.read()) == rows
+    assert not [note for note in opened.notes if "empty" not in note]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n \n,,\n", "is empty"),
+        (HEADER, "no rows"),
+        (ROWS, "no header: row 1"),
+        ("a,x\nb,x\na,y\n", "no header"),
+        (bytes(range(256)) * 9, "not Parquet, .xlsx, or text"),
+        (bytes(5000), "not Parquet, .xlsx, or text"),
+        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (CLEAN + "Oslo,3", "Row 5 .* 2 cells, but the table has 3"),
+        (CLEAN + "Osl", "Row 5 .* 1 cell,"),
+        (HEADER + "Oslo, Norway,3,4\n" + ROWS, "Row 2 .* 4 cells"),
+        (HEADER + 'Oslo,3,"4\n' + ROWS, "Row 2 .* opens a quote"),
+        (HEADER + '"Oslo,3,4\n' + ROWS + '"Rome",5,6\n', "Row 2 .* opens a quote"),
+        ("a,b\n1,x,y\n2,x,z\n", "Row 2 .* 3 cells|no header"),
+        (",".join(f"c{i}" for i in range(10_001)) + "\n", "10,001 columns"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_broken_file_is_an_error_that_names_the_cause(table, content, message):
+    with pytest.raises(InputError, match=message):
+        table(content).read()
+
+
+def test_a_missing_file_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="doesn't exist"):
+        Table(tmp_path / "nothing.csv")
+
+
+def test_a_gzip_file_past_the_limit_is_refused(table, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
+    for row in ("x,1\n", "é,1\n"):
+        with pytest.raises(InputError, match="unpacked bytes"):
+            table(gzip.compress(("a,b\n" + row * 50_000).encode())).read()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(table, encoding):
+    content = "city,age\n" + "Paris,1\n" * 20_000 + "Zürich,2\n"
+    assert table(content.encode(encoding)).read()["city"].iloc[-1] == "Zürich"
+
+
+@pytest.mark.parametrize("text", ["−2°", "€€ ±µ", "Лана", "炯雕", "👩‍🔬 ✅", "56 ℃ № 2", "Ñ’É"])
+def test_text_that_looks_nothing_like_prose_is_decoded_rightly(table, text):
+    for encoding in ("utf-8", "utf-16", "cp1252"):
+        if text.encode(encoding, "ignore").decode(encoding) == text:
+            assert table(f"a,b\n{text},1\n".encode(encoding)).read()["a"][0] == text
+
+
+def test_headers_are_found_by_any_spelling(table):
+    opened = table("Âge ,score,score,Pay,pay\n1,2,3,4,5\n")
+    assert opened.columns == ["Âge", "score", "score.1", "Pay", "pay"]
+    assert (opened.find(" a\u0302GE"), opened.find("Pay")) == ("Âge", "Pay")
+    assert '"score.1"' in opened.notes[0]
+    with pytest.raises(InputError, match='Did you mean "score"'):
+        opened.find("scroe")
+    with pytest.raises(InputError, match="could be any of"):
+        opened.find("PAY")
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_an_unnamed_column_is_kept_if_it_ever_has_a_value(table):
+    opened = table("a,b,,\n" + "1,x,,\n" * 500 + "2,y,late,\n")
+    assert opened.columns == ["a", "b", "column 3"]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_row_numbers_hold_across_blocks(table):
+    rows = "Title\n\na,b\n" + '1,"x\ny"\n\n' * 300
+    with pytest.raises(InputError, match='row 604 has "forty"'):
+        table(rows + "forty,z\n" + "1,z\n" * 300).read()
+    with pytest.raises(InputError, match="Row 604 "):
+        table(rows + "4\n" + "1,z\n" * 300).read()
+
+
+@seeded
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.sampled_from(["Zürich", 'a "b" c', "x,y;z|w", "two\nlines", "NA", "São Paulo"]),
+            st.integers(-(10**9), 10**9),
+            st.integers(-(10**8), 10**8).map(lambda cents: cents / 100 + 0.125),
+            st.dates().filter(lambda day: day.year > 1000),
+        ),
+        min_size=1,
+        max_size=40,
+    ),
+    separator=st.sampled_from(",;\t|"),
+    decimal=st.sampled_from(".,"),
+    layout=st.sampled_from(["%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d/%m/%Y"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    end=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    title=st.sampled_from([[], [["Export"], []]]),
+)
+@pytest.mark.usefixtures("small_blocks")
+def test_a_table_in_a_random_dialect_reads_back(
+    table, rows, separator, decimal, layout, quoting, end, encoding, title
+):
+    marks = str.maketrans(",.", ",." if decimal == "." else ".,")
+    names = ["place", "count", "amount", "day"]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=end).writerows(
+        [*title, names]
+        + [[p, n, f"{x:,}".translate(marks), day.strftime(layout)] for p, n, x, day in rows]
+    )
+    opened = table(text.getvalue().encode(encoding), decimal=decimal, date_format="%d/%m/%Y")
+    expected = pd.DataFrame(rows, columns=names).astype({"day": "datetime64[us]"})
+    assert_frame_equal(opened.read(), expected, check_exact=True)
+
+
+@settings(seeded, max_examples=300)
+@given(st.lists(st.sampled_from(["a", ",", ",", '"', " ", "\n", "\r\n", "\r", '"b"', "c,d\n"])))
+def test_the_quick_parser_agrees_with_the_strict_one_or_declines(pieces):
+    text = "a,b\n" + "".join(pieces)
+    if (quick := delimited._parsed_quickly(text, ",", 2)) is not None:
+        strict = csv.reader(io.StringIO(text, newline=""), strict=True)
+        assert [list(row.values()) for row in quick.to_pylist()] == [r or ["", ""] for r in strict]
