@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fairweigh.errors import InputError
 from fairweigh.labels import aligned
+from fairweigh.spelling import spelling_key
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -60,7 +61,7 @@ def name_of(value: object) -> str:
 
 def key_of(value: object) -> str:
     """What the spellings of one name have in common."""
-    return name_of(value).casefold().removesuffix(".")
+    return spelling_key(name_of(value))
 
 
 def named(
@@ -87,13 +88,14 @@ def round_cuts(values: Floats, parts: int) -> Floats:
     known = values[np.isfinite(values)]
     if not len(known) or known.min() == known.max():
         return np.empty(0)
+    least = known.min()
     cuts = np.quantile(known, np.arange(1, parts) / parts, method="higher")
-    # A column that is mostly zero still needs a cut between zero and the rest.
-    second = known[known > known.min()].min()
-    cuts = np.maximum(cuts, second)
-    spread = np.ptp(cuts) or second - known.min()
-    digits = 1 - int(np.floor(np.log10(spread)))
-    cuts = np.unique(np.round(cuts, digits))
-    if (known == np.floor(known)).all():
-        cuts = np.unique(np.ceil(cuts))
-    return np.asarray(cuts)
+    if crowded := min(int((cuts == least).sum()), 3):
+        # A column that is mostly zero still needs a cut after zero, and some among the rest.
+        rest = np.quantile(known[known > least], np.arange(crowded) / crowded, method="higher")
+        cuts = np.r_[rest, cuts[cuts > least]]
+    cuts = np.unique(cuts)
+    steps = np.diff(np.r_[least, cuts, np.inf])
+    digits = -np.floor(np.log10(np.minimum(steps[:-1], steps[1:]) / 2))
+    rounded = np.array([round(float(c), int(d)) for c, d in zip(cuts, digits, strict=True)])
+    return np.unique(np.ceil(rounded) if (known == np.floor(known)).all() else rounded)

@@ -1,0 +1,115 @@
+"""Gaps between groups, their verdicts, and the rows that would settle an open one."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fairweigh.auditing import intervals
+from fairweigh.auditing.intervals import ALPHA, TAIL, UNDEFINED, Estimate, Rates
+
+GAP, NO_GAP, INCONCLUSIVE = "gap", "no gap", "inconclusive"
+ERROR_RATES = ("true_positive_rate", "false_positive_rate")
+# Each metric, and the rates that it compares.
+METRICS = {
+    "demographic_parity": ("selection_rate",),
+    "equalized_odds": ERROR_RATES,
+    "equalized_odds_sum": ERROR_RATES,
+    "equal_opportunity": ("true_positive_rate",),
+    "predictive_equality": ("false_positive_rate",),
+}
+HEADLINE = ("demographic_parity", "equalized_odds")
+MOST_DOUBLINGS = 32
+# Equal rates still differ by chance in a sample. With an interval that reaches only this share of
+# the tolerance, two equal groups get "no gap" four times in five: 1.96 / (1.96 + 1.28).
+ROOM_FOR_CHANCE = 0.6
+
+
+@dataclass(frozen=True)
+class Judge:
+    """How gaps are judged.
+
+    `alpha` is the chance of a false gap that one metric may have, and `stretch` widens upper
+    limits where gaps are known to be understated.
+    """
+
+    tolerance: float
+    alpha: float = ALPHA
+    stretch: float = 1.0
+
+    def estimate(self, metric: str, rates: Mapping[str, Rates]) -> Estimate:
+        summed = metric == "equalized_odds_sum"
+        tail = TAIL / 2 if summed else TAIL
+        parts = [intervals.gap(rates[name], self._alpha(name), tail) for name in METRICS[metric]]
+        parts = [part for part in parts if part is not UNDEFINED]
+        if not parts:
+            return UNDEFINED
+        value, low, high = (sum(ends) if summed else max(ends) for ends in zip(*parts, strict=True))
+        return Estimate(value, low, min(high * self.stretch, len(parts) if summed else 1.0))
+
+    def verdict(self, estimate: Estimate) -> str:
+        if estimate.high < self.tolerance:
+            return NO_GAP
+        return GAP if estimate.low > 0 else INCONCLUSIVE
+
+    def rows_to_settle(self, metric: str, rates: Mapping[str, Rates], rows: float) -> float:
+        """About how many rows in all give a verdict, if the rates and the mix of groups hold."""
+
+        def settled(doublings: float) -> bool:
+            more = {name: rates[name].scaled(2**doublings) for name in METRICS[metric]}
+            return self.verdict(self.estimate(metric, more)) != INCONCLUSIVE
+
+        too_few, plenty = 0.0, float(MOST_DOUBLINGS)
+        while plenty - too_few > 0.1:
+            middle = (too_few + plenty) / 2
+            too_few, plenty = (too_few, middle) if settled(middle) else (middle, plenty)
+        return float(rows * 2**plenty) if plenty < MOST_DOUBLINGS else math.nan
+
+    def judge(
+        self, metric: str, rates: Mapping[str, Rates], groups: list[str], rows: float
+    ) -> dict[str, Any]:
+        """One row of `AuditResult.gaps`."""
+        estimate = self.estimate(metric, rates)
+        verdict = self.verdict(estimate)
+        row = {**estimate._asdict(), "verdict": verdict}
+        row |= {"more_rows": math.nan, "more_rows_if_equal": math.nan}
+        if estimate is UNDEFINED:
+            return row
+        if verdict == INCONCLUSIVE:
+            row["more_rows"] = round_up(self.rows_to_settle(metric, rates, rows) - rows)
+            equal = {name: rates[name].pooled() for name in METRICS[metric]}
+            strict = replace(self, tolerance=ROOM_FOR_CHANCE * self.tolerance)
+            row["more_rows_if_equal"] = round_up(strict.rows_to_settle(metric, equal, rows) - rows)
+        return {**row, **self._clearest(metric, rates, groups)}
+
+    def _alpha(self, rate: str) -> float:
+        # The two error rates share theirs, so equalized odds has a gap just when one of them does.
+        return self.alpha / 2 if rate in ERROR_RATES else self.alpha
+
+    def _clearest(
+        self, metric: str, rates: Mapping[str, Rates], groups: list[str]
+    ) -> dict[str, str]:
+        """The rate and the two groups with the best evidence of a difference."""
+        compared = (name for name in METRICS[metric] if (rates[name].rows > 0).sum() > 1)
+        pairs = {
+            name: intervals.clearest_pair(rates[name].defined(), self._alpha(name))
+            for name in compared
+        }
+        name, pair = max(pairs.items(), key=lambda item: item[1].limit)
+        defined = np.flatnonzero(rates[name].rows)
+        higher, lower = groups[defined[pair.higher]], groups[defined[pair.lower]]
+        return {"rate": name, "higher": higher, "lower": lower}
+
+
+def round_up(rows: float) -> float:
+    """A count to two significant digits, since it is only a guide.
+
+    >>> round_up(1234.5), round_up(3.2)
+    (1300.0, 4.0)
+    """
+    if math.isnan(rows):
+        return rows
+    step = 10 ** max(0, math.floor(math.log10(max(rows, 1))) - 1)
+    return float(math.ceil(rows / step) * step)

@@ -1,0 +1,97 @@
+"""A model's input columns, cut into a few levels each, for slices and proxies to work on."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairweigh import limits
+from fairweigh.auditing.values import (
+    Codes,
+    Floats,
+    as_floats,
+    is_number,
+    lined_up,
+    name_of,
+    named,
+    round_cuts,
+)
+
+MOST_CELLS = 10_000_000
+MOST_ROWS = 200_000
+MOST_LEVELS = 100  # Text with more values than this names people, places or things, not kinds.
+NUMERIC_PARTS = 10
+IDENTIFYING = re.compile(
+    r"(^|[^a-z])(id|uuid|guid|ssn|e-?mail|phone|address|passport|username|surname)($|[^a-z])"
+    r"|^((first|last|full|given|family|customer|applicant|patient|employee).?)?name$"
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column's sampled rows, as `codes` into its levels. The code after the last is missing.
+
+    A quantity has its `values`, and `levels` names the cuts between its levels.
+    """
+
+    name: str
+    codes: Codes
+    levels: list[str]
+    values: Floats | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of codes, the one for missing included."""
+        return len(self.levels) + (1 if self.values is None else 2)
+
+
+def read_table(X: Any, reference: Any) -> pd.DataFrame:
+    """`X` as a table. Images have no columns."""
+    images = getattr(X, "ndim", 2) > 2
+    table = lined_up(np.empty((len(X), 0)) if images else X, reference, "X")
+    limits.check(table.shape[1], limits.COLUMNS, "columns in X")
+    return table
+
+
+def sample(rows: Codes, columns: int, rng: np.random.Generator, most: int = MOST_ROWS) -> Codes:
+    """`rows` in random order, and only some of them if the table is large."""
+    size = min(len(rows), most, max(2_000, MOST_CELLS // max(columns, 1)))
+    return rng.choice(rows, size, replace=False)
+
+
+def read_inputs(table: pd.DataFrame, rows: Codes) -> tuple[list[Input], list[str]]:
+    """The usable columns at `rows`, and the names of those left out as identifiers or free text."""
+    inputs, left_out = [], []
+    for heading, column in table.iloc[rows].items():
+        name = heading if isinstance(heading, str) else f"column {heading}"
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip()).lower()
+        identifies = IDENTIFYING.search(words) and column.astype(str).nunique() > 2
+        if found := None if identifies else _input(name, column):
+            inputs.append(found)
+        else:
+            left_out.append(name)
+    return inputs, left_out
+
+
+def _input(name: str, column: pd.Series) -> Input | None:
+    if pd.api.types.infer_dtype(column) in {"datetime64", "datetime", "date"}:
+        since = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+        days = np.floor(as_floats(since / pd.Timedelta(days=1)))
+        cuts = round_cuts(days, NUMERIC_PARTS)
+        return _quantity(name, days, cuts, [str(np.datetime64(int(cut), "D")) for cut in cuts])
+    if is_number(column) and column.nunique() > 2:
+        values = as_floats(column)
+        cuts = round_cuts(values, NUMERIC_PARTS)
+        return _quantity(name, values, cuts, [name_of(cut) for cut in cuts])
+    codes, distinct = pd.factorize(column.astype(str) if column.dtype == object else column)
+    if len(distinct) > MOST_LEVELS:
+        return None
+    codes, names = named(codes, distinct, {""})
+    return Input(name, np.where(codes < 0, len(names), codes), names)
+
+
+def _quantity(name: str, values: Floats, cuts: Floats, names: list[str]) -> Input:
+    codes = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values, side="right"))
+    return Input(name, codes, names, np.where(np.isfinite(values), values, np.nan))

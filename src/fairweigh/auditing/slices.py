@@ -1,0 +1,133 @@
+"""Find where a model errs most. One half of the rows suggests slices, and the other tests them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from heapq import nlargest
+
+import numpy as np
+import pandas as pd
+
+from fairweigh.auditing.inputs import Input
+from fairweigh.auditing.intervals import ALPHA, Rates
+from fairweigh.auditing.values import Codes, Floats, Mask
+
+FEWEST_ROWS = 20  # In each half. Fewer would say little, and could point to a person.
+LARGEST_SHARE = 0.7
+LARGEST_PAIR_SHARE = 0.3  # Or a second condition is spent on trimming a large slice.
+BEAM = 12
+MOST_SLICES = 5
+MOST_OVERLAP = 0.4
+COLUMNS = ["slice", "rows", "share", "error_rate", "low", "high", "error_rate_elsewhere"]
+COLUMNS += ["missed", "wrongly_selected", "p_value"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The levels of one input that a row must have."""
+
+    input: Input
+    text: str
+    allowed: Mask
+
+    def holds(self) -> Mask:
+        return self.allowed[self.input.codes]
+
+
+Slice = tuple[Condition, ...]
+
+
+def worst_slices(inputs: list[Input], wrong: Mask, missed: Mask | None) -> pd.DataFrame:
+    """The confirmed slices, worst first, with figures from the second half of the rows only.
+
+    The rows must be in random order. `missed` marks the errors that are missed positives.
+    """
+    from scipy.stats import hypergeom
+
+    half = len(wrong) // 2
+    candidates = _search(inputs, wrong[:half]) if half >= 2 * FEWEST_ROWS else []
+    wrong, found = wrong[half:], []
+    for conditions in candidates:
+        inside = _holds(conditions)[half:]
+        rows, errors = int(inside.sum()), int(wrong[inside].sum())
+        # Fisher's exact test, one-sided, with Bonferroni's correction.
+        p_value = hypergeom.sf(errors - 1, len(wrong), wrong.sum(), rows) * len(candidates)
+        if rows >= FEWEST_ROWS and p_value <= ALPHA:
+            low, high = Rates(np.array([errors]), np.array([rows])).limits()
+            misses = np.nan if missed is None else missed[half:][inside].sum() / rows
+            text = " and ".join(condition.text for condition in conditions)
+            rates = [errors / rows, low[0], high[0], wrong[~inside].mean()]
+            found.append(
+                [text, rows, inside.mean(), *rates, misses, errors / rows - misses, p_value]
+            )
+    table = pd.DataFrame(found, columns=COLUMNS)
+    return table.sort_values("error_rate", ascending=False, ignore_index=True)
+
+
+def _holds(conditions: Slice) -> Mask:
+    return np.asarray(np.logical_and.reduce([condition.holds() for condition in conditions]))
+
+
+def _conditions(column: Input) -> list[Condition]:
+    codes, name = np.arange(column.size), column.name
+    missing = codes == column.size - 1
+    found = [Condition(column, f"{name} is missing", missing)]
+    for code, level in enumerate(column.levels):
+        if column.values is None:
+            found.append(Condition(column, f"{name} = {level}", codes == code))
+        else:
+            found.append(Condition(column, f"{name} < {level}", codes <= code))
+            found.append(Condition(column, f"{name} ≥ {level}", (codes > code) & ~missing))
+    return found
+
+
+def _search(inputs: list[Input], wrong: Mask) -> list[Slice]:
+    """A beam search over one or two conditions, among the first len(wrong) rows."""
+    conditions = [_conditions(column) for column in inputs]
+    allowed = [np.array([c.allowed for c in choices], dtype=float) for choices in conditions]
+
+    def extend(parent: Slice, rows: Codes) -> Iterator[tuple[float, Slice]]:
+        """The best further condition on each input."""
+        errors = wrong[rows]
+        for column, choices, levels in zip(inputs, conditions, allowed, strict=True):
+            codes = column.codes[rows]
+            sizes = levels @ np.bincount(codes, minlength=column.size)
+            hits = levels @ np.bincount(codes[errors], minlength=column.size)
+            scores = _scores(sizes, hits, len(wrong), overall, narrow=bool(parent))
+            if scores.max() > 0:
+                yield float(scores.max()), (*parent, choices[scores.argmax()])
+
+    overall, scored = float(wrong.mean()), []
+    for score, parent in nlargest(BEAM, extend((), np.arange(len(wrong))), key=lambda s: s[0]):
+        rows = np.flatnonzero(_holds(parent)[: len(wrong)])
+        # A second condition must earn its place, or it only decorates the first.
+        better = [child for child in extend(parent, rows) if child[0] > score + 1]
+        if len(rows) <= LARGEST_SHARE * len(wrong):
+            scored.append((score, parent))
+        scored += nlargest(BEAM, better, key=lambda child: child[0])
+    ranked = (conditions for _, conditions in sorted(scored, key=lambda item: -item[0]))
+    return _distinct(ranked, len(wrong))
+
+
+def _scores(sizes: Floats, hits: Floats, rows: int, overall: float, narrow: bool) -> Floats:
+    """By how many standard errors each slice's errors exceed the overall rate."""
+    usable = (sizes >= FEWEST_ROWS) & (
+        sizes <= LARGEST_PAIR_SHARE * rows if narrow else sizes < rows
+    )
+    spread = np.sqrt(np.maximum(sizes * overall * (1 - overall), 1e-12))
+    return np.where(usable, (hits - sizes * overall) / spread, 0)
+
+
+def _distinct(ranked: Iterator[Slice], rows: int) -> list[Slice]:
+    """The best few slices, without those that mostly repeat a better one."""
+    kept: list[Slice] = []
+    members: list[Mask] = []
+    for conditions in ranked:
+        inside = _holds(conditions)[:rows]
+        if all(
+            (inside & other).sum() <= MOST_OVERLAP * (inside | other).sum() for other in members
+        ):
+            kept.append(conditions)
+            members.append(inside)
+            if len(kept) == MOST_SLICES:
+                break
+    return kept

@@ -1,0 +1,75 @@
+"""Charts as plain data. `drawing` turns them into SVG."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from typing import Any
+
+from fairweigh.report.blocks import Block
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A value and its range, on the row named `label`."""
+
+    label: str
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Point:
+    """A point, with error bars from (low, high) ranges and a label beside it if given."""
+
+    x: float
+    y: float
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Chart(Block):
+    """What all charts share. A style is "" for plain numbers, "%" or "points" for fractions.
+
+    `marks` draws a named dashed line at each given x.
+    """
+
+    title: str
+    series: Mapping[str, Any]
+    _: KW_ONLY
+    caption: str = ""
+    x_label: str = ""
+    y_label: str = ""
+    x_style: str = ""
+    y_style: str = ""
+    marks: Mapping[str, float] = field(default_factory=dict)
+
+    def summary(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "brief"}
+
+
+@dataclass(frozen=True)
+class IntervalChart(Chart):
+    """A row for each label, with a dot and a bar for each series."""
+
+    kind = "interval_chart"
+    series: Mapping[str, Sequence[Interval]]
+
+
+@dataclass(frozen=True)
+class LineChart(Chart):
+    """A line through each series' points, in order. A `y_range` becomes a band around it."""
+
+    kind = "line_chart"
+    series: Mapping[str, Sequence[Point]]
+
+
+@dataclass(frozen=True)
+class ScatterChart(Chart):
+    """Each series' points with their error bars, and a grey line through `frontier`."""
+
+    kind = "scatter_chart"
+    series: Mapping[str, Sequence[Point]]
+    _: KW_ONLY
+    frontier: Sequence[Point] = ()

@@ -1,0 +1,33 @@
+"""A report as HTML."""
+
+from importlib.metadata import version
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fairweigh.report import drawing
+from fairweigh.report.blocks import shown
+from fairweigh.report.charts import Chart
+
+if TYPE_CHECKING:
+    from fairweigh.report.document import Report
+
+TEMPLATES = Environment(
+    loader=PackageLoader("fairweigh.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render(report: "Report", template: str) -> str:
+    return TEMPLATES.get_template(template).render(
+        report=report,
+        version=version("fairweigh"),
+        drawing=drawing,
+        shown=shown,
+        # Neighbouring charts share a grid.
+        runs=lambda blocks: groupby(blocks, lambda block: isinstance(block, Chart)),
+    )

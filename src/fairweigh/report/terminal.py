@@ -1,0 +1,70 @@
+"""A report's short version, for a terminal."""
+
+import unicodedata
+from collections.abc import Mapping
+from io import StringIO
+from typing import TYPE_CHECKING, Any
+
+from rich import box, table, text
+from rich.console import Console, Group, JustifyMethod, RenderableType
+
+from fairweigh.report.blocks import Block, Column, Facts, Table, Text, shown
+
+if TYPE_CHECKING:
+    from fairweigh.report.document import Report
+
+STYLES = {"plain": "", "good": "green", "bad": "red", "warning": "yellow", "note": "dim"}
+
+
+def renderable(report: "Report") -> Group:
+    parts: list[RenderableType] = [_literal(report.title, "bold")]
+    if report.subtitle:
+        parts.append(_literal(report.subtitle, "dim"))
+    for section in report.sections:
+        for block in section.blocks:
+            if block.brief:
+                parts += ["", _block(block)]
+    return Group(*parts)
+
+
+def plain_text(report: "Report") -> str:
+    output = StringIO()
+    Console(file=output, width=100, color_system=None, force_jupyter=False).print(report)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def _literal(words: str, style: str = "") -> text.Text:
+    """Text that neither rich nor the terminal takes for markup or a control sequence."""
+    safe = ("\ufffd" if c != "\n" and unicodedata.category(c) == "Cc" else c for c in words)
+    return text.Text("".join(safe), style=style, overflow="fold")
+
+
+def _block(block: Block) -> RenderableType:
+    match block:
+        case Text():
+            return _literal(block.text, STYLES[block.tone])
+        case Facts():
+            lines = (f"{name}: {shown(value)}" for name, value in block.facts.items())
+            return Group(_literal(block.title, "bold"), _literal("\n".join(lines)))
+        case Table():
+            return Group(_literal(block.title, "bold"), _table(block))
+    raise TypeError(f"A terminal shows text, facts and tables, but not a {block.kind}.")
+
+
+def _table(block: Table) -> table.Table:
+    grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    cells = [[_cell(column, row) for row in block.rows] for column in block.columns]
+    for column, numeric, values in zip(block.columns, block.numeric(), cells, strict=True):
+        # A heading wraps before a number does.
+        width = max(map(len, [*values, *column.heading.split(), ""])) if numeric else None
+        justify: JustifyMethod = "right" if numeric else "left"
+        grid.add_column(_literal(column.heading), justify=justify, width=width)
+    for row in zip(*cells, strict=True):
+        grid.add_row(*row)
+    return grid
+
+
+def _cell(column: Column, row: Mapping[str, Any]) -> text.Text:
+    cell = _literal(column.value(row), STYLES[column.tone(row)])
+    ends = column.range(row).replace(" to ", "–")
+    return cell.append(f" ({ends})", "dim") if ends else cell
