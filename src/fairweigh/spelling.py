@@ -13,6 +13,6 @@ def spelling_key(text: str) -> str:
     >>> spelling_key(" >50K."), spelling_key("1.0"), spelling_key("007")
     ('>50k', '1', '007')
     """
-    key = " ".join(normalize("NFC", normalize("NFD", text).casefold()).split())
+    key = " ".join(normalize("NFKC", normalize("NFKD", text).casefold()).split())
     key = key.rstrip(". ") or key
     return re.sub(WHOLE_WITH_POINT, r"\1", key) if key.endswith("0") else key

@@ -28,6 +28,8 @@ def days(*texts):
             ["$1,234.50", "-$5", "$-5", "($3.25)", "4-", "−2", "1e3"],
             [1234.5, -5, -5, -3.25, -4, -2, 1e3],
         ),
+        (["１２．５", "3"], [12.5, 3]),
+        (["clerk", "ｃｌｅｒｋ"], ["clerk"] * 2),
         (["12%", "0.7 %", "-3%"], [0.12, 0.007, -0.03]),
         (["1.234,5 €", "1\xa0234,5", "4.100"], [1234.5, 1234.5, 4100]),
         (["1'234.5", "12,34,567", ".5"], [1234.5, 1234567, 0.5]),
@@ -40,6 +42,7 @@ def days(*texts):
         (["NA", "None", "?", "N/A", "", "DE"], ["NA", "None", None, None, None, "DE"]),
         ([">50K.", ">50K", " >50k", ">50K", "<=50K."], [">50K"] * 4 + ["<=50K."]),
         (["e\u0301", "é", "É"], ["é"] * 3),
+        (["CLERK", "clerk.", "clerk"], ["clerk"] * 3),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (["01/02/2024", "31/01/2024", ""], days("2024-02-01", "2024-01-31", None)),
         (["1/2/2024", "1/31/24 1:05 PM"], days("2024-01-02", "2024-01-31 13:05")),
@@ -85,6 +88,8 @@ def test_what_is_ambiguous_is_an_error(column, cells, separator, message):
 def test_options_settle_what_is_ambiguous(column, table):
     assert column(["4.100"], ";", decimal=",")[0] == 4100
     assert column(["4.100"], ";", decimal=".")[0] == 4.1
+    assert column(["1,005"], ";", decimal=",")[0] == 1.005
+    assert column(["1.5"], ";", decimal=",")[0] == 1.5
     assert column(["01/02/2024"], date_format="%m/%d/%Y")[0] == pd.Timestamp("2024-01-02")
     assert column(["20240201"], date_format="%Y%m%d")[0] == pd.Timestamp("2024-02-01")
     assert column(["yes", "NA"], missing=["NA"]).isna().tolist() == [False, True]

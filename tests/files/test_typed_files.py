@@ -74,6 +74,22 @@ def test_a_sheet_with_a_title_totals_and_formatted_codes(tmp_path):
     assert len(table.notes) == 3
 
 
+def test_a_cover_sheet_is_passed_over_and_any_sheet_can_be_named(tmp_path):
+    book = Workbook()
+    book.active.append(["Exported from payroll"])
+    for title, pay in {"Old": ["2,5", "4.100"], "New": ["2,5", 1.234]}.items():
+        sheet = book.create_sheet(title)
+        for row in (["job", "pay"], ["a", pay[0]], ["b", pay[1]]):
+            sheet.append(row)
+    book.save(path := tmp_path / "staff.xlsx")
+    assert Table(path, decimal=",").read()["pay"].tolist() == [2.5, 4100]
+    assert Table(path, decimal=",", sheet="new").read()["pay"].tolist() == [2.5, 1.234]
+    with pytest.raises(InputError, match="--decimal"):
+        Table(path, sheet="New").read()
+    with pytest.raises(InputError, match='no sheet "Next"'):
+        Table(path, sheet="Next")
+
+
 def test_parquet_types(tmp_path):
     columns = {
         "id": [2**53 + 1, None],

@@ -41,20 +41,21 @@ class Evidence:
     """How a column fits the rival readings of one kind, such as day first and month first."""
 
     parsers: Mapping[str, Parser]
+    stated: str | None = None  # the reading to take where both fit
     fitting: int = 0
     stray: str = ""  # a value that fits no reading
     ambiguous: str = ""  # one that fits both, with different results
     only: dict[str, str] = field(default_factory=dict)  # for a reading, one that fits it alone
 
-    def add(self, distinct: Distinct) -> tuple[Mask, pa.Array]:
-        """Return which values fit, and what they come to in some reading."""
+    def add(self, distinct: Distinct) -> tuple[Mask, dict[str, pa.Array]]:
+        """Return which values fit, and what they come to in each reading."""
         parsed, fits = {}, {}
         for reading, parse in self.parsers.items():
             parsed[reading] = parse(distinct.text)
             fits[reading] = np.asarray(parsed[reading].is_valid())
-            if reading in self.only and fits[reading].all():
+            if reading in self.only and self.stated in (None, reading) and fits[reading].all():
                 self.fitting += int(distinct.counts.sum())
-                return fits[reading], parsed[reading]  # the rival has nothing to add
+                return fits[reading], parsed  # the rival has nothing to add
         ways = np.sum(list(fits.values()), axis=0)
         self.fitting += int(distinct.counts[ways > 0].sum())
         self.stray = self.stray or distinct.describe(ways == 0)
@@ -64,7 +65,7 @@ class Evidence:
             for reading in parsed.keys() - self.only.keys():
                 if example := distinct.describe(fits[reading] & (ways == 1)):
                     self.only[reading] = example
-        return ways > 0, pc.coalesce(*parsed.values())
+        return ways > 0, parsed
 
 
 class Column:
@@ -84,7 +85,7 @@ class Column:
         orders = {"day first": True, "month first": False}
         if date_format:
             orders = {date_format: date_format.find("%d") < date_format.find("%m")}
-        self.numbers = Evidence({m: partial(values.numbers, decimal=m) for m in decimal or ".,"})
+        self.numbers = Evidence({m: partial(values.numbers, decimal=m) for m in ".,"}, decimal)
         self.dates = Evidence(
             {
                 order: partial(values.dates, day_first=day_first, date_format=date_format)
@@ -93,8 +94,9 @@ class Column:
         )
         self.spellings: Counter[str] = Counter()
         self.rows = self.filled = self.booleans = 0
-        self.whole, self.codes = True, False
-        self.parse: Parser = self.numbers.parsers[decimal or "."]
+        self.whole = {".": True, ",": True}  # for each decimal mark: 1,005 is whole with only one
+        self.codes = False
+        self.reading = "."
 
     def survey(self, cells: pa.Array, where: Callable[[int], str]) -> None:
         self.rows += len(cells)
@@ -103,7 +105,8 @@ class Column:
             self.filled += len(parsed) - parsed.null_count
             self.kind = self.given or stored
             if stored == "number":
-                self._measure(parsed, integers=not pa.types.is_floating(cells.type))
+                self.whole["."] &= _all_whole(parsed)
+                self.codes |= not pa.types.is_floating(cells.type) and _any_long(parsed)
             return
         text, codes = self._encoded(cells)
         counts = np.bincount(codes, minlength=len(text))
@@ -126,8 +129,9 @@ class Column:
         distinct = Distinct(text.take(kept), counts[kept], describe)
         fits = np.zeros(len(kept), bool)
         if self.given in (None, "number"):
-            fits, parsed = self.numbers.add(distinct)
-            self._measure(parsed, integers=False)
+            fits, readings = self.numbers.add(distinct)
+            for mark, numbers in readings.items():
+                self.whole[mark] &= _all_whole(numbers)
             self.codes |= bool((fits & matches(distinct.text, r"^0\d|^\d{16,}$")).any())
         if self.given in (None, "date"):
             fits = fits | self.dates.add(distinct)[0]
@@ -155,10 +159,10 @@ class Column:
         """Choose one reading or raise. `marks` are the decimal marks seen in the file."""
         if self.kind == "number":
             fix = 'Give the decimal mark with --decimal "." or --decimal ",".'
-            self.parse = self._chosen(self.numbers, marks, "numbers", fix)
+            self.reading = self._chosen(self.numbers, marks, "numbers", fix)
         elif self.kind == "date":
             fix = 'Give their layout, as in --date-format "%d/%m/%Y" or --date-format "%m/%d/%Y".'
-            self.parse = self._chosen(self.dates, set(), "dates", fix)
+            self.reading = self._chosen(self.dates, set(), "dates", fix)
 
     def convert(self, cells: pa.Array) -> pd.Series:
         if (stored := self._stored_kind(cells)) and self.kind != "category":
@@ -170,34 +174,35 @@ class Column:
                 text = pc.coalesce(common.take(pc.index_in(text, rare)), text)
             return text.take(codes).to_pandas().astype("str")
         if self.kind == "date":
-            return self._typed(self.parse(text).take(codes))
+            return self._typed(self.dates.parsers[self.reading](text).take(codes))
         truth = pc.index_in(pc.utf8_lower(text), pa.array(["false", "true"])).cast(pa.float64())
-        return self._typed(pc.coalesce(self.parse(text), truth).take(codes))
+        numbers = self.numbers.parsers[self.reading](text)
+        return self._typed(pc.coalesce(numbers, truth).take(codes))
 
     def _typed(self, parsed: pa.Array) -> pd.Series:
         series, complete = parsed.to_pandas(), self.filled == self.rows
         if self.kind == "boolean":
             return series.astype("bool" if complete else "boolean")
         if self.kind == "number":
-            return series.astype("int64" if complete and self.whole and not self.given else float)
+            whole = complete and self.whole[self.reading] and not self.given
+            return series.astype("int64" if whole else "float64")
         return series
 
-    def _chosen(self, evidence: Evidence, usual: set[str], things: str, fix: str) -> Parser:
+    def _chosen(self, evidence: Evidence, usual: set[str], things: str, fix: str) -> str:
         start = f'Column "{self.name}" holds {things}'
         if evidence.stray:
             other = "" if self.given else f', or list "{self.name}" under --categorical'
-            digits = things == "dates" or not any(map(str.isalpha, evidence.stray.split('"')[-2]))
-            hint = f" If it is written rightly: {fix[0].lower()}{fix[1:]}" if digits else ""
+            hint = " If it is a date, give its layout with --date-format." * (things == "dates")
             raise InputError(f"{start}, but {evidence.stray}. Correct it{other}.{hint}")
         if len(evidence.only) > 1:
             both = " and ".join(evidence.only[reading] for reading in evidence.parsers)
             raise InputError(f"{start} written in two ways: {both}. Write them all one way.")
-        readings = set(evidence.only) or usual
-        if not evidence.only and not evidence.ambiguous:
-            return next(iter(evidence.parsers.values()))
+        if not evidence.ambiguous:
+            return next(iter(evidence.only or evidence.parsers))
+        readings = set(filter(None, [*evidence.only, evidence.stated])) or usual
         if len(readings) != 1:
             raise InputError(f"{start}, and {evidence.ambiguous}, which reads in two ways. {fix}")
-        return evidence.parsers[next(iter(readings))]
+        return next(iter(readings))
 
     def _stored_kind(self, cells: pa.Array) -> Kind | Literal["boolean"] | None:
         """The kind of a typed Parquet column, unless it must go through text to be another."""
@@ -210,12 +215,6 @@ class Column:
             return "boolean"
         numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
         return "number" if any(test(stored) for test in numeric) else None
-
-    def _measure(self, numbers: pa.Array, integers: bool) -> None:
-        found = numbers.drop_null().to_numpy()
-        long = bool((np.abs(found) >= _LONG).any())
-        self.whole &= not long and bool((found == np.floor(found)).all())
-        self.codes |= long and integers
 
     def _encoded(self, cells: pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
         """The distinct values, tidied and with nulls for the missing, and each cell's code."""
@@ -230,7 +229,10 @@ class Column:
         """The rarer spellings, and the commonest one of each."""
         commonest: dict[str, str] = {}
         changes = {}
-        for text, _ in self.spellings.most_common():
+        # A tie goes to the plainest, so that the order of the rows doesn't matter.
+        for text in sorted(
+            self.spellings, key=lambda t: (-self.spellings[t], len(t), t.isupper(), t)
+        ):
             common = commonest.setdefault(spelling_key(text), normalize("NFC", text))
             if common != text:
                 changes[text] = common
@@ -244,3 +246,12 @@ def _as_stored(cells: pa.Array, kind: str) -> pa.Array:
     cells = values.as_text(cells) if pa.types.is_decimal(cells.type) else cells
     numbers = cells.cast(pa.float64(), safe=False)
     return without(numbers, np.asarray(numbers.is_null(nan_is_null=True)))
+
+
+def _any_long(numbers: pa.Array) -> bool:
+    return bool((np.abs(numbers.drop_null().to_numpy()) >= _LONG).any())
+
+
+def _all_whole(numbers: pa.Array) -> bool:
+    found = numbers.drop_null().to_numpy()
+    return bool((found == np.floor(found)).all()) and not _any_long(numbers)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -74,9 +74,13 @@ def find_layout(head: Sequence[Row], file: str) -> Layout:
     filled = (grid != "").sum(axis=1)
     at = int((2 * filled > filled.max()).argmax())
     typed = value[at + 1 :].sum(axis=0) >= np.maximum(word[at + 1 :].sum(axis=0), 1)
-    # Export details or group names may come first. The header has more names than they do.
-    rivals = np.flatnonzero(word[:, typed].all(axis=1)) if typed.any() else []
-    at = max([at, *map(int, rivals)], key=lambda i: len(set(grid[i, word[i]])))
+    # Export details or group names may come first. The header has more names, or follows a gap.
+    # It never stands below a row of data that is as full as itself.
+    data = value[:, typed].any(axis=1) & [not cell.endswith(":") for cell in grid[:, 0]]
+    above_data = np.maximum.accumulate(filled * data) < filled
+    rivals = np.flatnonzero(word[:, typed].all(axis=1) & typed.any() & above_data)
+    after_gap = np.diff([0] + [row.number for row in head]) > 1
+    at = max([at, *map(int, rivals)], key=lambda i: (len(set(grid[i, word[i]])), after_gap[i]))
 
     def recurs(i: int) -> values.Mask:
         return np.asarray(word[i] & (grid[i + 1 :] == grid[i]).any(axis=0))
@@ -93,7 +97,8 @@ def find_layout(head: Sequence[Row], file: str) -> Layout:
     last = at
     if at + 2 < len(head) and not value[at + 1].any() and not recurs(at + 1).any():
         units = set(grid[at + 1, typed & word[at + 1]])
-        if len(units) > 1 or (units and not word[at + 1, ~typed].any()):
+        dashes = not "".join(grid[at + 1]).strip("-–—")
+        if dashes or len(units) > 1 or (units and not word[at + 1, ~typed].any()):
             last += 1
             notes.append(_skipped([head[last]], "as units"))
     return Layout(head[at].cells, head[last].number + 1, notes)
@@ -172,9 +177,7 @@ def _footer(held: Sequence[Block], ragged: Sequence[Row]) -> list[Row]:
         lone = not others and len(rows[0].cells) > 2 and row.cells[0].strip() != ""
         odd = lone or row in ragged
         if _TOTAL.fullmatch(first):
-            text = pa.array(others, pa.string())
-            blanks = values.among(text, values.MISSING + values.MAYBE_MISSING)
-            if not (values.is_value(text) | blanks).all():
+            if not _sums_up(row, rows[:i]):
                 break
         elif not (odd and _NOTE.match(first)):
             if not (odd and len(first.split()) > 1 and len(others) < 2):
@@ -184,6 +187,20 @@ def _footer(held: Sequence[Block], ragged: Sequence[Row]) -> list[Row]:
                 continue
         start = i
     return rows[start:]
+
+
+def _sums_up(row: Row, above: Sequence[Row]) -> bool:
+    """Whether a row that starts with a word like "Total" is one, and not a case of total loss."""
+    text = pa.array(row.filled()[1:], pa.string())
+    if not (values.is_value(text) | values.among(text, (*values.MAYBE_MISSING, "all"))).all():
+        return False
+    if len(above) >= HEAD_ROWS - _FOOT_ROWS or len(row.filled()) < len(above[-1].filled()):
+        return True
+    for column, mark in product(zip(*(r.cells for r in [*above, row]), strict=False), ".,"):
+        *parts, total = values.numbers(values.trimmed(pa.array(column)), mark).fill_null(0).tolist()
+        if total and np.isclose(total, [sum(parts), np.mean(parts)], rtol=1e-3).any():
+            return True
+    return False
 
 
 def _ragged(row: Row, width: int, file: str) -> InputError:

@@ -38,7 +38,7 @@ class Table:
     """A CSV, TSV, gzipped, .xlsx or Parquet file, or a folder of Parquet files.
 
     `decimal` ("." or ",") and `date_format` (as for `strptime`) settle what the file leaves
-    ambiguous. `missing` lists further values that mean "missing".
+    ambiguous. `missing` lists further values that mean "missing". `sheet` names a workbook's.
     """
 
     def __init__(
@@ -48,9 +48,11 @@ class Table:
         decimal: str | None = None,
         date_format: str | None = None,
         missing: Iterable[str] = (),
+        sheet: str | None = None,
     ) -> None:
         _check_options(decimal, date_format)
         self.path, self._decimal, self._date_format = Path(path), decimal, date_format
+        self._sheet = sheet
         self._missing = values.MISSING + tuple(word.strip().lower() for word in missing)
         with self._reading():
             self._source = self._opened()
@@ -170,10 +172,10 @@ class Table:
             return Parquet(self.path)
         if not signature.startswith(b"PK\x03\x04"):
             return Delimited(self.path)
-        # A workbook's true numbers leave no doubt, so its text must use the same mark.
+        # A workbook's true numbers leave no doubt, so they are written with the stated mark.
         self._decimal = self._decimal or "."
         try:
-            return Workbook(self.path, self._decimal)
+            return Workbook(self.path, self._decimal, self._sheet)
         except InputError:
             raise
         except (KeyError, SyntaxError, TypeError, ValueError, IndexError) as error:

@@ -75,9 +75,10 @@ def numbers(text: pa.Array, decimal: str) -> pa.Array:
     [1234.5, 0.12, -3.0, None]
     """
     plain = r"^-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$" if decimal == "." else r"^-?\d+$"
-    fits = matches(text, plain)
-    if fits.all():
+    if matches(text, plain).all():
         return text.cast(pa.float64())
+    if (wide := matches(text, "[０-９]")).any():
+        text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
     group = rf"(?:[{',' if decimal == '.' else '.'}'’]|{_SPACE})"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"
     digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)"
@@ -102,6 +103,9 @@ def dates(text: pa.Array, day_first: bool, date_format: str | None = None) -> pa
     ['2024-02-01', '1999-03-03']
     """
     found = _parsed(text, date_format) if date_format else pa.nulls(len(text), pa.timestamp("us"))
+    # The short pattern saves compiling the long one for most columns.
+    if not matches(text, r"\d[-/.]\d+[-/.]\d|[a-zA-Z]{3}.*\d\d").any():
+        return found
     fits = matches(text, _DATE)
     if not fits.any():
         return found
@@ -143,6 +147,5 @@ def _parsed(text: pa.Array, layout: str) -> pa.Array:
 
 def is_value(text: pa.Array) -> Mask:
     """Which values are a number or a date, read one way or another."""
-    return np.asarray(pc.or_(numbers(text, ".").is_valid(), numbers(text, ",").is_valid())) | (
-        matches(text, _DATE)
-    )
+    number: Mask = np.asarray(pc.coalesce(numbers(text, "."), numbers(text, ",")).is_valid())
+    return number | matches(text, _DATE)

@@ -1,4 +1,4 @@
-"""The first sheet of an .xlsx workbook, as the text that a CSV file of it would hold."""
+"""One sheet of an .xlsx workbook, as the text that a CSV file of it would hold."""
 
 import re
 import warnings
@@ -9,12 +9,13 @@ from typing import Any
 from zipfile import ZipFile
 
 from fairweigh import limits
-from fairweigh.errors import listing
+from fairweigh.errors import InputError, listing
 from fairweigh.files.layout import HEAD_ROWS, Block, Row, block_of, body, find_layout
+from fairweigh.spelling import spelling_key
 
 
 class Workbook:
-    def __init__(self, path: Path, decimal: str) -> None:
+    def __init__(self, path: Path, decimal: str, sheet: str | None) -> None:
         from openpyxl import load_workbook  # slow to import, and seldom needed
 
         with ZipFile(path) as archive:
@@ -24,13 +25,19 @@ class Workbook:
         self.notes: list[str] = []
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles
             book = load_workbook(file, read_only=True, data_only=True)
-            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            while sheets and not rows:
-                rows = list(_rows(sheet := sheets.pop(0), decimal, path.name))
+            sheets = {s.title: s for s in book.worksheets if s.sheet_state == "visible"}
+            titles = [t for t in sheets if sheet is None or spelling_key(t) == spelling_key(sheet)]
+            if not titles:
+                raise InputError(f'"{path.name}" has no sheet "{sheet}", only {listing(sheets)}.')
+            for title in titles:
+                if found := list(_rows(sheets[title], decimal, path.name)):
+                    rows, chosen = found, title
+                if sum(len(row.filled()) > 1 for row in found[:HEAD_ROWS]) > 1:
+                    break  # a table, and not a cover sheet
         layout = find_layout(rows[:HEAD_ROWS], path.name)
-        if sheets:
-            others = listing(other.title for other in sheets)
-            self.notes.append(f'Read the sheet "{sheet.title}", and not {others}.')
+        if len(titles) > 1:
+            others = listing(title for title in titles if title != chosen)
+            self.notes.append(f'Read the sheet "{chosen}". For {others}, use --sheet.')
         self.notes += layout.notes
         self.usual_marks = {decimal}
 

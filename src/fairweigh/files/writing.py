@@ -86,7 +86,7 @@ def _inert(cells: pa.Array) -> pa.Array:
     text = values.as_text(cells)
     if pa.types.is_primitive(cells.type):
         return text
-    risky = values.matches(text, f"^{values.FORMULA}.")
+    risky = values.matches(text, f"(?s)^{values.FORMULA}.")
     if not risky.any():
         return text
     risky = risky.copy()
