@@ -76,7 +76,7 @@ def find_layout(head: Sequence[Row], file: str) -> Layout:
     typed = value[at + 1 :].sum(axis=0) >= np.maximum(word[at + 1 :].sum(axis=0), 1)
     # Export details or group names may come first. The header has more names, or follows a gap.
     # It never stands below a row of data that is as full as itself.
-    data = value[:, typed].any(axis=1) & [not cell.endswith(":") for cell in grid[:, 0]]
+    data = value[:, typed].any(axis=1) & np.array([not cell.endswith(":") for cell in grid[:, 0]])
     above_data = np.maximum.accumulate(filled * data) < filled
     rivals = np.flatnonzero(word[:, typed].all(axis=1) & typed.any() & above_data)
     after_gap = np.diff([0] + [row.number for row in head]) > 1
