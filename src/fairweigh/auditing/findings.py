@@ -95,7 +95,9 @@ def _gap(figures: Figures, row: pd.Series) -> str:
     if math.isnan(row["value"]):
         return f"the gap in {subject} was not measured, for lack of labels."
     if row["verdict"] == NO_GAP:
-        return f"any gap in {subject} is under {100 * figures.tolerance:g} points."
+        partial = subject == "errors" and row["attribute"] in figures.lacking_error_rates()
+        where = ", where the labels allow it to be measured" if partial else ""
+        return f"any gap in {subject} is under {100 * figures.tolerance:g} points{where}."
     if figures.multiclass:
         subject += f' for class "{row["class"]}"'
     if row["verdict"] == GAP:

@@ -24,7 +24,7 @@ MOST_ROWS = 200_000
 MOST_LEVELS = 100  # Text with more values than this names people, places or things, not kinds.
 NUMERIC_PARTS = 10
 IDENTIFYING = re.compile(
-    r"(^|[^a-z])(id|uuid|guid|ssn|e-?mail|phone|address|passport|username|surname)($|[^a-z])"
+    r"(^|[^a-z])(id|uuid|guid|ssn|e-?mail|phone|passport|username|surname)($|[^a-z])"
     r"|^((first|last|full|given|family|customer|applicant|patient|employee).?)?name$"
 )
 

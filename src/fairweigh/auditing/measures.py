@@ -11,7 +11,7 @@ import pandas as pd
 from fairweigh.auditing import intervals
 from fairweigh.auditing.attributes import Attribute, ProbableAttribute
 from fairweigh.auditing.calibration import BANDS, Calibration
-from fairweigh.auditing.gaps import HEADLINE, INCONCLUSIVE, METRICS, Judge, round_up
+from fairweigh.auditing.gaps import ERROR_RATES, HEADLINE, INCONCLUSIVE, METRICS, Judge, round_up
 from fairweigh.auditing.groups import UNKNOWN
 from fairweigh.auditing.intervals import ALPHA, Rates
 from fairweigh.auditing.outcomes import Outcomes
@@ -35,6 +35,11 @@ class Measures:
     gaps: pd.DataFrame
     calibration: pd.DataFrame
     rows_to_measure: dict[str, float]
+
+    def lacking_error_rates(self) -> set[str]:
+        """The attributes with a group that has no true or no false positive rate."""
+        known = self.by_group[self.by_group["group"] != UNKNOWN]
+        return set(known.loc[known[list(ERROR_RATES)].isna().any(axis=1), "attribute"])
 
     @property
     def constant(self) -> bool:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import pandas as pd
-
 from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.gaps import HEADLINE
 from fairweigh.auditing.sections import audit_report
@@ -87,8 +85,10 @@ class AuditResult(Figures):
             return Check("inconclusive", f"{worst('high')}, which may be above {allowed}.")
         if self.constant:
             return Check("inconclusive", "The classifier is constant, so its gaps mean nothing.")
-        if pd.isna(gaps["value"]).any():
-            return Check("inconclusive", "Some gaps couldn't be measured, for lack of rows.")
+        if len(measured) < len(gaps) or self.lacking_error_rates():
+            return Check(
+                "inconclusive", "Some gaps couldn't be measured, for lack of labelled rows."
+            )
         return Check("pass", f"Every gap is within {allowed}.")
 
     def _repr_html_(self) -> str:

@@ -84,37 +84,41 @@ def _search(inputs: list[Input], wrong: Mask) -> list[Slice]:
     """A beam search over one or two conditions, among the first len(wrong) rows."""
     conditions = [_conditions(column) for column in inputs]
     allowed = [np.array([c.allowed for c in choices], dtype=float) for choices in conditions]
+    overall = float(wrong.mean())
 
-    def extend(parent: Slice, rows: Codes) -> Iterator[tuple[float, Slice]]:
-        """The best further condition on each input."""
-        errors = wrong[rows]
-        for column, choices, levels in zip(inputs, conditions, allowed, strict=True):
+    def score_within(rows: Codes, largest: float) -> list[Floats]:
+        """For each input, the score of each of its conditions among `rows`."""
+        errors, scores = wrong[rows], []
+        for column, levels in zip(inputs, allowed, strict=True):
             codes = column.codes[rows]
             sizes = levels @ np.bincount(codes, minlength=column.size)
             hits = levels @ np.bincount(codes[errors], minlength=column.size)
-            scores = _scores(sizes, hits, len(wrong), overall, narrow=bool(parent))
-            if scores.max() > 0:
-                yield float(scores.max()), (*parent, choices[scores.argmax()])
+            usable = (sizes >= FEWEST_ROWS) & (sizes <= largest * len(wrong))
+            scores.append(np.where(usable, _excess(sizes, hits, overall), 0))
+        return scores
 
-    overall, scored = float(wrong.mean()), []
-    for score, parent in nlargest(BEAM, extend((), np.arange(len(wrong))), key=lambda s: s[0]):
+    def best(parent: Slice, scores: list[Floats]) -> list[tuple[float, Slice]]:
+        """`parent` with each input's best condition, for the best few inputs."""
+        pairs = zip(scores, conditions, strict=True)
+        found = [(s.max(), (*parent, choices[s.argmax()])) for s, choices in pairs if s.max() > 0]
+        return nlargest(BEAM, found, key=lambda item: item[0])
+
+    alone, scored = score_within(np.arange(len(wrong)), 1), []
+    for score, parent in best((), alone):
         rows = np.flatnonzero(_holds(parent)[: len(wrong)])
-        # A second condition must earn its place, or it only decorates the first.
-        better = [child for child in extend(parent, rows) if child[0] > score + 1]
         if len(rows) <= LARGEST_SHARE * len(wrong):
             scored.append((score, parent))
-        scored += nlargest(BEAM, better, key=lambda child: child[0])
-    ranked = (conditions for _, conditions in sorted(scored, key=lambda item: -item[0]))
+        # A pair must clearly beat each of its conditions, or one only decorates the other.
+        paired = zip(score_within(rows, LARGEST_PAIR_SHARE), alone, strict=True)
+        scored += best(parent, [both * (both > np.maximum(one, score) + 1) for both, one in paired])
+    ranked = (found for _, found in sorted(scored, key=lambda item: -item[0]))
     return _distinct(ranked, len(wrong))
 
 
-def _scores(sizes: Floats, hits: Floats, rows: int, overall: float, narrow: bool) -> Floats:
+def _excess(sizes: Floats, errors: Floats, overall: float) -> Floats:
     """By how many standard errors each slice's errors exceed the overall rate."""
-    usable = (sizes >= FEWEST_ROWS) & (
-        sizes <= LARGEST_PAIR_SHARE * rows if narrow else sizes < rows
-    )
     spread = np.sqrt(np.maximum(sizes * overall * (1 - overall), 1e-12))
-    return np.where(usable, (hits - sizes * overall) / spread, 0)
+    return (errors - sizes * overall) / spread
 
 
 def _distinct(ranked: Iterator[Slice], rows: int) -> list[Slice]:

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from fairweigh.report.charts import Chart, IntervalChart, LineChart, ScatterChart
@@ -37,6 +37,7 @@ SETTINGS = {
     "grid.color": "#e9ecef",
     "xtick.major.size": 0,
     "ytick.major.size": 0,
+    "ytick.major.pad": 6,
     "lines.markersize": 5.5,
 }
 
@@ -81,9 +82,10 @@ def png(image: NDArray[np.uint8]) -> str:
 
 def _scale(axis: Axis, label: str, number_style: str) -> None:
     axis.set_label_text(label)
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if number_style:
-        axis.set_major_formatter(PercentFormatter(1, symbol="%" if number_style == "%" else ""))
+        sign = "%" if number_style == "%" else ""
+        axis.set_major_formatter(lambda value, _: f"{round(100 * value, 8):g}{sign}")
 
 
 def _wrapped(label: str) -> str:

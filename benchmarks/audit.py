@@ -1,0 +1,59 @@
+"""Time an audit with intervals against fairlearn's MetricFrame, on the same five rates."""
+
+from collections.abc import Callable
+from timeit import repeat
+
+import numpy as np
+import pandas as pd
+from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
+from sklearn.metrics import accuracy_score, precision_score
+
+import fairweigh
+
+METRICS = {
+    "selection_rate": selection_rate,
+    "true_positive_rate": true_positive_rate,
+    "false_positive_rate": false_positive_rate,
+    "precision": precision_score,
+    "accuracy": accuracy_score,
+}
+
+
+def people(rows: int) -> tuple[np.ndarray, np.ndarray, pd.Series]:
+    """Labels, predictions and five groups named in text. Equal rates are the audit's slow case."""
+    rng = np.random.default_rng(0)
+    y_true = rng.integers(0, 2, rows)
+    y_pred = np.where(rng.random(rows) < 0.8, y_true, 1 - y_true)
+    codes = rng.choice(5, rows, p=[0.6, 0.2, 0.1, 0.06, 0.04])
+    return y_true, y_pred, pd.Series(list("abcde"), name="group").take(codes).reset_index(drop=True)
+
+
+def seconds(work: Callable[[], object], times: int) -> float:
+    return min(repeat(work, number=1, repeat=times))
+
+
+def ours(rows: int, times: int) -> float:
+    y_true, y_pred, groups = people(rows)
+    return seconds(lambda: fairweigh.audit(y_true, y_pred, sensitive_features=groups), times)
+
+
+def theirs(rows: int, **bootstrap: object) -> float:
+    y_true, y_pred, groups = people(rows)
+    data = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": groups}
+    return seconds(lambda: MetricFrame(metrics=METRICS, **data, **bootstrap), 1)
+
+
+def run() -> list[tuple[str, str, float, float]]:
+    """Rows of (work, peer, our seconds, the peer's seconds)."""
+    bootstrap = theirs(10_000, n_boot=100, ci_quantiles=[0.025, 0.975], random_state=0)
+    return [
+        ("Audit 10,000 rows", "fairlearn, 100 bootstrap draws", ours(10_000, 5), bootstrap),
+        ("Audit 1,000,000 rows", "fairlearn, no intervals", ours(10**6, 3), theirs(10**6)),
+    ]
+
+
+if __name__ == "__main__":
+    for work, peer, our_seconds, peer_seconds in run():
+        ratio = peer_seconds / our_seconds
+        print(f"{work}: {our_seconds:.3f} s. {peer}: {peer_seconds:.2f} s, {ratio:.0f}× as long.")
+    print(f"Audit 10,000,000 rows: {ours(10**7, 1):.2f} s.")

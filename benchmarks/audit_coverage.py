@@ -1,0 +1,159 @@
+"""Simulate the audit's intervals and verdicts against known true rates. Takes a few minutes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+import fairweigh
+from fairweigh.auditing import intervals
+from fairweigh.auditing.gaps import GAP, INCONCLUSIVE, METRICS, Judge
+from fairweigh.auditing.intervals import Rates
+
+JUDGE = Judge(tolerance=0.05)
+BASE_RATE = 0.4
+GROUPS = (2, 3, 5, 10, 20)
+SIZES = {
+    "5": lambda k: np.full(k, 5),
+    "30": lambda k: np.full(k, 30),
+    "500": lambda k: np.full(k, 500),
+    "100,000": lambda k: np.full(k, 100_000),
+    "5 to 100,000": lambda k: np.geomspace(5, 100_000, k).round().astype(int),
+}
+# Each gives the groups' true positive rates. The false positive rates are 0.6 of them.
+PATTERNS = {
+    "equal": lambda k: np.full(k, 0.6),
+    "equal and rare": lambda k: np.full(k, 0.03),
+    "barely apart": lambda k: np.linspace(0.5, 0.505, k),
+    "one apart": lambda k: np.r_[0.3, np.full(k - 1, 0.6)],
+    "two camps": lambda k: np.where(np.arange(k) % 2, 0.7, 0.4),
+    "spread": lambda k: np.linspace(0.95, 0.05, k),
+}
+
+
+@dataclass
+class World:
+    sizes: np.ndarray
+    tpr: np.ndarray
+    fpr: np.ndarray
+
+    @property
+    def selection(self):
+        return BASE_RATE * self.tpr + (1 - BASE_RATE) * self.fpr
+
+    def draw(self, rng) -> dict[str, Rates]:
+        positives = rng.binomial(self.sizes, BASE_RATE)
+        negatives = self.sizes - positives
+        right, wrong = rng.binomial(positives, self.tpr), rng.binomial(negatives, self.fpr)
+        return {
+            "selection_rate": Rates(right + wrong, self.sizes),
+            "true_positive_rate": Rates(right, positives),
+            "false_positive_rate": Rates(wrong, negatives),
+            "accuracy": Rates(right + negatives - wrong, self.sizes),
+        }
+
+    def truths(self, rates: dict[str, Rates]) -> dict[str, float]:
+        def among_defined(true_rates, name):
+            defined = true_rates[rates[name].rows > 0]
+            return np.ptp(defined) if len(defined) else np.nan
+
+        return {
+            "demographic_parity": np.ptp(self.selection),
+            "equalized_odds": max(np.ptp(self.tpr), np.ptp(self.fpr)),
+            "equalized_odds_sum": np.ptp(self.tpr) + np.ptp(self.fpr),
+            "equal_opportunity": among_defined(self.tpr, "true_positive_rate"),
+            "predictive_equality": among_defined(self.fpr, "false_positive_rate"),
+            "impact_ratio": self.selection.min() / self.selection.max(),
+            "worst_accuracy": (BASE_RATE * self.tpr + (1 - BASE_RATE) * (1 - self.fpr)).min(),
+            "a group's rate": self.selection[0],
+        }
+
+
+def world(groups: int, sizes: str, pattern: str) -> World:
+    tpr = PATTERNS[pattern](groups)
+    return World(SIZES[sizes](groups), tpr, 0.6 * tpr)
+
+
+def simulate(world: World, draws: int, rng) -> pd.DataFrame:
+    """For each figure, how often its interval covers, and how often it has a false gap."""
+    covered, false_gaps = defaultdict(list), defaultdict(list)
+    for _ in range(draws):
+        rates = world.draw(rng)
+        truths, selection = world.truths(rates), rates["selection_rate"]
+        estimates = {metric: JUDGE.estimate(metric, rates) for metric in METRICS}
+        for metric, estimate in estimates.items():
+            if truths[metric] == 0:
+                false_gaps[metric].append(JUDGE.verdict(estimate) == GAP)
+        estimates["impact_ratio"] = intervals.ratio(selection)
+        estimates["worst_accuracy"] = intervals.smallest(rates["accuracy"])
+        estimates["a group's rate"] = [
+            column[0] for column in (selection.values, *selection.limits())
+        ]
+        for name, (value, low, high) in estimates.items():
+            if not np.isnan(value):
+                covered[name].append(low <= truths[name] <= high)
+    shares = {"coverage": covered, "false_gaps": false_gaps}
+    return pd.DataFrame({k: {name: np.mean(v) for name, v in d.items()} for k, d in shares.items()})
+
+
+def parity(sizes, selection, rng) -> dict:
+    rates = {"selection_rate": Rates(rng.binomial(sizes, selection), sizes)}
+    names = [str(group) for group in range(len(sizes))]
+    return JUDGE.judge("demographic_parity", rates, names, sum(sizes))
+
+
+def share_of_gaps(sizes, selection, draws: int, rng) -> float:
+    sizes = np.array(sizes)
+    drawn = ({"selection_rate": Rates(rng.binomial(sizes, selection), sizes)} for _ in range(draws))
+    verdicts = [JUDGE.verdict(JUDGE.estimate("demographic_parity", rates)) for rates in drawn]
+    return verdicts.count(GAP) / draws
+
+
+def share_settled(sizes, selection, advice: str, draws: int, rng) -> float:
+    """How often a new sample of the advised size gives a verdict, where the first gave none."""
+    sizes, settled = np.array(sizes), []
+    for first in (parity(sizes, selection, rng) for _ in range(draws)):
+        if first["verdict"] == INCONCLUSIVE:
+            larger = np.ceil(sizes * (1 + first[advice] / sizes.sum())).astype(int)
+            settled.append(parity(larger, selection, rng)["verdict"] != INCONCLUSIVE)
+    return float(np.mean(settled))
+
+
+def with_probabilities(draws: int, rng, rows: int = 2_000) -> tuple[float, float]:
+    """The mean estimate of a true gap of 0.2 from probabilities, and its interval's coverage."""
+    gaps = []
+    for _ in range(draws):
+        chance = rng.beta(0.5, 0.5, rows)
+        selected = rng.random(rows) < np.where(rng.random(rows) < chance, 0.5, 0.3)
+        gaps.append(fairweigh.audit(None, selected, group_probabilities=chance).gaps.iloc[0])
+    gaps = pd.DataFrame(gaps)
+    return gaps["value"].mean(), ((gaps["low"] <= 0.2) & (gaps["high"] >= 0.2)).mean()
+
+
+def main() -> None:
+    rng, results = np.random.default_rng(0), {}
+    for setting in product(GROUPS, SIZES, PATTERNS):
+        result = simulate(world(*setting), 500, rng)
+        # A close call is drawn afresh, with enough draws that chance doesn't decide it.
+        if result["coverage"].min() < 0.95:
+            result = simulate(world(*setting), 5_000, rng)
+        results[setting] = result
+    table = pd.concat(results).groupby(level=-1, sort=False)
+    print(f"The worst of {len(results)} settings:")
+    print(table.agg({"coverage": ["min", "idxmin"], "false_gaps": "max"}).to_string())
+    for low in (0.05, 0.25, 0.425):
+        power = share_of_gaps([500, 500], [low, low + 0.15], 5_000, rng)
+        print(f"Power for {low} against {low + 0.15:.3g}, two groups of 500: {power:.1%}")
+    false_gaps = share_of_gaps([850, 90, 30, 20, 10], 0.3, 5_000, rng)
+    print(f"False gaps in groups of 850, 90, 30, 20 and 10: {false_gaps:.1%}")
+    for selection, advice in (([0.3, 0.4], "more_rows"), ([0.3, 0.3], "more_rows_if_equal")):
+        settled = share_settled([100, 100], selection, advice, 1_000, rng)
+        print(f"Settled by {advice}, two groups of 100 at {selection}: {settled:.1%}")
+    mean, coverage = with_probabilities(500, rng)
+    print(f"From probabilities, a true gap of 0.2: mean {mean:.3f}, coverage {coverage:.1%}")
+
+
+if __name__ == "__main__":
+    main()

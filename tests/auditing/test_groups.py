@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from fairweigh import InputError
+from fairweigh.auditing.groups import read_groups
+
+
+def read(values, **options):
+    return read_groups(values, range(len(values)), **options).iloc[:, 0]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, 0, None, 1],
+        np.array([1.0, 0.0, np.nan, 1.0]),
+        pd.array([1, 0, None, 1], dtype="Int64"),
+        pd.Series([1, 0, None, 1], dtype="int64[pyarrow]"),
+        pd.Categorical(["1", "0", None, "1"], categories=["7", "1", "0"]),
+        pl.Series([1, 0, None, 1]),
+        [1, "0", " ", "1 "],
+        np.array([[1], [0], [np.nan], [1]]),
+    ],
+)
+def test_every_container_gives_the_same_groups(values):
+    groups = read(values)
+    assert list(groups.cat.categories) == ["0", "1"]
+    assert groups.cat.codes.tolist() == [1, 0, -1, 1]
+
+
+def test_spellings_merge_under_the_commonest():
+    groups = read(["Māori", " māori", "Ma\u0304ori ", "Māori", "NA", "Unknown", "?"])
+    assert groups.value_counts().to_dict() == {"Māori": 4, "NA": 1}
+
+
+def test_integer_codes_stay_groups_in_numeric_order():
+    assert list(read(list(range(12)) * 3).cat.categories) == [str(code) for code in range(12)]
+    assert read(list(range(50)) * 3, bins=0).nunique() == 50
+    assert read(pd.Categorical(list(range(50)) * 3)).nunique() == 50
+
+
+@pytest.mark.parametrize(
+    ("bins", "names"),
+    [
+        (None, ["under 35", "35 to 49", "50 to 64", "65 and over"]),
+        (2, ["under 50", "50 and over"]),
+        ([0, 40, np.inf], ["0 to 39", "40 and over"]),
+        ({"group": [40.5, 60]}, ["under 40.5", "40.5 to under 60", "60 and over"]),
+    ],
+)
+def test_a_quantity_is_binned(bins, names):
+    groups = read([*range(20, 80), None], bins=bins)
+    assert list(groups.cat.categories) == names
+    assert groups.isna().tolist() == [False] * 60 + [True]
+
+
+def test_bins_leave_other_attributes_alone():
+    table = pd.DataFrame({"age": range(40), "sex": [0, 1] * 20})
+    groups = read_groups(table, table, bins=[30])
+    assert groups["sex"].nunique() == 2
+    assert groups["age"].value_counts().to_dict() == {"under 30": 30, "30 and over": 10}
+
+
+def test_rows_follow_the_reference():
+    reference = pd.Series(0, index=[5, 6, 7])
+    features = {"a": pd.Series(list("zyx"), index=[7, 6, 5]), "b": list("pqr")}
+    groups = read_groups(features, reference)
+    assert groups.to_dict("list") == {"a": list("xyz"), "b": list("pqr")}
+    assert groups.index.equals(reference.index)
+
+
+@pytest.mark.parametrize(
+    ("values", "bins", "message"),
+    [
+        ([f"person {n}" for n in range(100)], None, "identifies people"),
+        ([f"zip {n}" for n in range(1001)] * 3, None, "limit is 1,000"),
+        ([*range(30), np.inf], None, "infinity"),
+        (list("ab"), 3, "can't be binned"),
+        (list(range(30)), {"grop": 3}, 'Did you mean "group"'),
+        (list(range(30)), 1, "bins must be"),
+        ("sex", None, "a value for each row"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), None, "two columns"),
+    ],
+)
+def test_bad_groups_are_refused(values, bins, message):
+    with pytest.raises(InputError, match=message):
+        read(values, bins=bins)

@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from fairweigh import InputError, audit
+
+GROUPS = list("aaabbb")
+Y, P = [1, 0, 1, 0, 1, 0], [1, 1, 1, 0, 0, 1]
+
+
+def table(y, p, **options):
+    return audit(y, p, sensitive_features=GROUPS, **options).by_group.drop(columns="class")
+
+
+def spelt(values, no, yes):
+    return [yes if value else no for value in values]
+
+
+@pytest.mark.parametrize(
+    ("y", "p", "pos_label"),
+    [
+        (spelt(Y, "n", "y"), spelt(P, "N", " Y"), None),
+        (spelt(Y, False, True), np.array(P, dtype=float), None),
+        (spelt(Y, "No", "Yes"), P, None),
+        (spelt(Y, -1, 1), spelt(P, "0", "1"), None),
+        (["y", "no", "yes", "n", "YES", "no"], P, True),
+        (pd.array(Y, dtype="boolean"), pd.Series(P, dtype="int8[pyarrow]"), "1"),
+        (pd.Categorical(spelt(Y, "ok", "bad"), ["x", "ok", "bad"]), spelt(P, "OK", "Bad"), "bad"),
+        (spelt(Y, "<=50K.", ">50K."), spelt(P, "<=50K", ">50K"), ">50K"),
+        (spelt(Y, 1, 0), spelt(P, 1, 0), 0),
+        (spelt(Y, 1, 2), np.array([spelt(P, 1, 2)]).T, 2),
+    ],
+)
+def test_spellings_of_labels_agree(y, p, pos_label):
+    assert_frame_equal(table(y, p, pos_label=pos_label), table(Y, P))
+
+
+@pytest.mark.parametrize(
+    ("y", "p", "options", "message"),
+    [
+        (spelt(Y, "cat", "dog"), spelt(P, "cat", "dog"), {}, '"cat", "dog". Say with pos_label'),
+        (spelt(Y, 1, 2), spelt(P, 1, 2), {}, "pos_label"),
+        (Y, P, {"pos_label": "approved"}, "not among the labels"),
+        (spelt(Y, "cat", "dog"), P, {"pos_label": "dog"}, "same names"),
+        (Y, [0.1, 0.9, 0.4, 0.3, 1.0, 0.0], {}, "Give a threshold"),
+        (Y, [1, 9, 4, 3, 10, 5], {}, "Give a threshold"),
+        (None, [1, 9, 4, 3, 10, 5], {"pos_label": 7}, "not among the labels"),
+        (Y, np.full((6, 2), 0.5), {}, "one column"),
+        ([0.1, 0.9, 0.4, 0.3, 1.0, 0.0], P, {}, "labels come first"),
+        (Y, [1, None, 1, 0, 0, 1], {}, "first in row 1"),
+        (Y, [1, np.inf, 1, 0, 0, 1], {}, "Give a threshold"),
+        (Y, P, {"scores": [0, 0, np.inf, 0, 0, 0]}, "first in row 2"),
+        (Y, spelt(P, "no", "yes"), {"threshold": 0.5}, "must be numbers"),
+        ([1, 0, -1, -1, 1, 0], P, {}, "unlabelled"),
+        ([0, 1, 2] * 2, P, {"threshold": 0.5}, "pos_label"),
+        (Y[:5], P, {}, "5 rows, but 6"),
+        (Y, P, {"tolerance": 5}, "fraction"),
+        ([], [], {}, "no rows"),
+    ],
+)
+def test_bad_input_names_its_cause(y, p, options, message):
+    with pytest.raises(InputError, match=message):
+        table(y, p, **options)
+
+
+def test_an_audit_needs_groups_or_inputs():
+    with pytest.raises(InputError, match="sensitive_features or X"):
+        audit(Y, P)
+
+
+def test_too_many_classes_are_refused():
+    names = [f"class {n}" for n in range(101)]
+    with pytest.raises(InputError, match="limit is 100"):
+        audit(names, names, sensitive_features=["a"] * 101)
+
+
+def test_each_of_three_classes_stands_against_the_rest():
+    y, p = list("xyzxyz"), list("xyxzzz")
+    scores = np.tile([0.2, 0.3, 0.5], (6, 1))
+    result = audit(y, p, sensitive_features=GROUPS, scores=scores, baseline=scores)
+    for label, score in zip("xyz", scores[0], strict=True):
+        alone = table(np.array(y) == label, np.array(p) == label)
+        ours = result.by_group[result.by_group["class"] == label].reset_index(drop=True)
+        rates = ["selection_rate", "true_positive_rate", "false_positive_rate", "precision"]
+        assert_frame_equal(ours[rates], alone[rates])
+        assert ours["mean_score"].tolist() == pytest.approx([score] * 2)
+        assert_frame_equal(table(y, p, pos_label=label), alone)
+    assert result.overall["accuracy"].tolist() == [0.5] * 3
+    assert result.baseline.overall["selected"].tolist() == [0, 0, 6]
+    assert 'class "z"' in str(result)
+
+
+def test_two_columns_of_scores_follow_predict_proba():
+    scores = np.tile([0.2, 0.8], (6, 1))
+    assert table(Y, P, scores=scores)["mean_score"].tolist() == pytest.approx([0.8] * 2)
+    assert table(Y, P, scores=scores, pos_label=0)["mean_score"][0] == pytest.approx(0.2)
+    named = pd.DataFrame(scores, columns=[1, 0])
+    assert table(Y, P, scores=named)["mean_score"][0] == pytest.approx(0.2)
+
+
+def test_one_class_only():
+    assert table([0] * 6, [0] * 6)["selected"].tolist() == [0, 0]
+    assert table([0] * 6, P, baseline=Y)["false_positive_rate"].tolist() == [1, 1 / 3]
+    assert table(None, np.array(P) * 0.9, threshold=0.5, baseline=Y)["selected"].tolist() == [3, 1]
