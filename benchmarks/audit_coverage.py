@@ -13,7 +13,6 @@ from fairweigh.auditing.gaps import GAP, INCONCLUSIVE, METRICS, Judge
 from fairweigh.auditing.intervals import Rates
 
 JUDGE = Judge(tolerance=0.05)
-BASE_RATE = 0.4
 GROUPS = (2, 3, 5, 10, 20)
 SIZES = {
     "5": lambda k: np.full(k, 5),
@@ -30,6 +29,7 @@ PATTERNS = {
     "one apart": lambda k: np.r_[0.3, np.full(k - 1, 0.6)],
     "two camps": lambda k: np.where(np.arange(k) % 2, 0.7, 0.4),
     "spread": lambda k: np.linspace(0.95, 0.05, k),
+    "spread, few positives": lambda k: np.linspace(0.95, 0.05, k),
 }
 
 
@@ -38,13 +38,14 @@ class World:
     sizes: np.ndarray
     tpr: np.ndarray
     fpr: np.ndarray
+    base_rate: float
 
     @property
     def selection(self):
-        return BASE_RATE * self.tpr + (1 - BASE_RATE) * self.fpr
+        return self.base_rate * self.tpr + (1 - self.base_rate) * self.fpr
 
     def draw(self, rng) -> dict[str, Rates]:
-        positives = rng.binomial(self.sizes, BASE_RATE)
+        positives = rng.binomial(self.sizes, self.base_rate)
         negatives = self.sizes - positives
         right, wrong = rng.binomial(positives, self.tpr), rng.binomial(negatives, self.fpr)
         return {
@@ -54,34 +55,31 @@ class World:
             "accuracy": Rates(right + negatives - wrong, self.sizes),
         }
 
-    def truths(self, rates: dict[str, Rates]) -> dict[str, float]:
-        def among_defined(true_rates, name):
-            defined = true_rates[rates[name].rows > 0]
-            return np.ptp(defined) if len(defined) else np.nan
-
+    def truths(self) -> dict[str, float]:
+        accuracy = self.base_rate * self.tpr + (1 - self.base_rate) * (1 - self.fpr)
         return {
             "demographic_parity": np.ptp(self.selection),
             "equalized_odds": max(np.ptp(self.tpr), np.ptp(self.fpr)),
             "equalized_odds_sum": np.ptp(self.tpr) + np.ptp(self.fpr),
-            "equal_opportunity": among_defined(self.tpr, "true_positive_rate"),
-            "predictive_equality": among_defined(self.fpr, "false_positive_rate"),
+            "equal_opportunity": np.ptp(self.tpr),
+            "predictive_equality": np.ptp(self.fpr),
             "impact_ratio": self.selection.min() / self.selection.max(),
-            "worst_accuracy": (BASE_RATE * self.tpr + (1 - BASE_RATE) * (1 - self.fpr)).min(),
+            "worst_accuracy": accuracy.min(),
             "a group's rate": self.selection[0],
         }
 
 
 def world(groups: int, sizes: str, pattern: str) -> World:
     tpr = PATTERNS[pattern](groups)
-    return World(SIZES[sizes](groups), tpr, 0.6 * tpr)
+    return World(SIZES[sizes](groups), tpr, 0.6 * tpr, 0.05 if "few positives" in pattern else 0.4)
 
 
 def simulate(world: World, draws: int, rng) -> pd.DataFrame:
     """For each figure, how often its interval covers, and how often it has a false gap."""
-    covered, false_gaps = defaultdict(list), defaultdict(list)
+    truths, covered, false_gaps = world.truths(), defaultdict(list), defaultdict(list)
     for _ in range(draws):
         rates = world.draw(rng)
-        truths, selection = world.truths(rates), rates["selection_rate"]
+        selection = rates["selection_rate"]
         estimates = {metric: JUDGE.estimate(metric, rates) for metric in METRICS}
         for metric, estimate in estimates.items():
             if truths[metric] == 0:

@@ -89,6 +89,8 @@ def test_a_group_with_no_positives_stays_out_of_that_gap():
 
 
 def test_a_gap_that_leaves_a_group_out_is_no_clean_bill():
+    few = gaps(audited({"a": [900, 0, 0, 900], "b": [900, 0, 0, 900], "c": [3, 0, 0, 0]}))
+    assert few.loc["equal_opportunity", ["value", "verdict"]].tolist() == [0, "inconclusive"]
     result = audited({"a": [4000, 0, 0, 100], "b": [4000, 0, 0, 0]})
     assert "where the labels allow" in " ".join(str(result).split())
     assert result.check(0.1).status == "inconclusive"

@@ -96,3 +96,8 @@ def test_auc_equals_scikit_learns(rng):
 def test_a_representation_must_be_finite():
     with pytest.raises(InputError, match="finite"):
         audit([0, 1], [0, 1], sensitive_features=[0, 1], representation=[[1.0], [np.nan]])
+
+
+def test_the_label_and_prediction_are_not_searched_as_inputs(X, rng):
+    X = X.assign(label=rng.integers(0, 2, ROWS), decision=rng.integers(0, 2, ROWS))
+    assert audit(X.label, X.decision, X=X).slices.empty

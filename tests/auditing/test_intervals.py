@@ -41,6 +41,8 @@ def test_gap_equals_a_loop_over_all_pairs(groups, rng):
     "setting",
     [
         (2, "5", "equal"),
+        (2, "5", "spread"),
+        (3, "5 to 100,000", "spread, few positives"),
         (2, "30", "one apart"),
         (5, "500", "equal and rare"),
         (20, "5", "spread"),

@@ -126,8 +126,8 @@ def probable_attribute(name: str, values: Any, reference: Any) -> ProbableAttrib
             f"{table.index[row]} has {listing(table.iloc[row])}. Give a column for every group."
         )
     shares = np.where(unknown[:, None], 0, shares / totals[:, None])
-    used = shares.any(axis=0)
-    groups = [group for group, kept in zip(groups, used, strict=True) if kept]
+    used = np.flatnonzero(shares.any(axis=0))
+    groups = [groups[position] for position in used]
     if not groups:
         raise InputError(f'The probabilities for "{name}" are missing in every row.')
     return ProbableAttribute(name, groups, np.column_stack([shares[:, used], unknown]))

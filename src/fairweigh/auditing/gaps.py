@@ -1,7 +1,7 @@
 """Gaps between groups, their verdicts, and the rows that would settle an open one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ METRICS = {
 }
 HEADLINE = ("demographic_parity", "equalized_odds")
 MOST_DOUBLINGS = 32
+UNLIKELY = 0.01
 # Equal rates still differ by chance in a sample. With an interval that reaches only this share of
 # the tolerance, two equal groups get "no gap" four times in five: 1.96 / (1.96 + 1.28).
 ROOM_FOR_CHANCE = 0.6
@@ -43,11 +44,17 @@ class Judge:
         summed = metric == "equalized_odds_sum"
         tail = TAIL / 2 if summed else TAIL
         parts = [intervals.gap(rates[name], self._alpha(name), tail) for name in METRICS[metric]]
-        parts = [part for part in parts if part is not UNDEFINED]
-        if not parts:
+        known = [part for part in parts if part is not UNDEFINED]
+        if not known:
             return UNDEFINED
-        value, low, high = (sum(ends) if summed else max(ends) for ends in zip(*parts, strict=True))
-        return Estimate(value, low, min(high * self.stretch, len(parts) if summed else 1.0))
+        combine: Callable[[Sequence[float]], float] = sum if summed else max
+        highs = [
+            1.0 if _unseen(name, rates) else min(part.high * self.stretch, 1.0)
+            for name, part in zip(METRICS[metric], parts, strict=True)
+            if part is not UNDEFINED or _unseen(name, rates)
+        ]
+        values, lows, _ = zip(*known, strict=True)
+        return Estimate(combine(values), combine(lows), combine(highs))
 
     def verdict(self, estimate: Estimate) -> str:
         if estimate.high < self.tolerance:
@@ -58,7 +65,7 @@ class Judge:
         """About how many rows in all give a verdict, if the rates and the mix of groups hold."""
 
         def settled(doublings: float) -> bool:
-            more = {name: rates[name].scaled(2**doublings) for name in METRICS[metric]}
+            more = {name: rate.scaled(2**doublings) for name, rate in rates.items()}
             return self.verdict(self.estimate(metric, more)) != INCONCLUSIVE
 
         too_few, plenty = 0.0, float(MOST_DOUBLINGS)
@@ -79,7 +86,7 @@ class Judge:
             return row
         if verdict == INCONCLUSIVE:
             row["more_rows"] = round_up(self.rows_to_settle(metric, rates, rows) - rows)
-            equal = {name: rates[name].pooled() for name in METRICS[metric]}
+            equal = {name: rate.pooled() for name, rate in rates.items()}
             strict = replace(self, tolerance=ROOM_FOR_CHANCE * self.tolerance)
             row["more_rows_if_equal"] = round_up(strict.rows_to_settle(metric, equal, rows) - rows)
         return {**row, **self._clearest(metric, rates, groups)}
@@ -101,6 +108,19 @@ class Judge:
         defined = np.flatnonzero(rates[name].rows)
         higher, lower = groups[defined[pair.higher]], groups[defined[pair.lower]]
         return {"rate": name, "higher": higher, "lower": lower}
+
+
+def _unseen(name: str, rates: Mapping[str, Rates]) -> bool:
+    """Whether some group may lack an error rate only because few of its rows have labels.
+
+    Such a group's true rate could be anything, so the gap has no upper limit. A group that is too
+    large to have drawn no positives by chance has no such rate, and stays out altogether.
+    """
+    rows = rates[name].rows
+    if name not in ERROR_RATES or rows.all():
+        return False
+    labelled = rates[ERROR_RATES[0]].rows + rates[ERROR_RATES[1]].rows
+    return bool((1 - rows.sum() / labelled.sum()) ** labelled[rows == 0].min() > UNLIKELY)
 
 
 def round_up(rows: float) -> float:

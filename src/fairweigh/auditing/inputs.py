@@ -47,12 +47,13 @@ class Input:
         return len(self.levels) + (1 if self.values is None else 2)
 
 
-def read_table(X: Any, reference: Any) -> pd.DataFrame:
-    """`X` as a table. Images have no columns."""
+def read_table(X: Any, reference: Any, outputs: tuple[Any, ...]) -> pd.DataFrame:
+    """`X` as a table, without any column that is one of `outputs`. Images have no columns."""
     images = getattr(X, "ndim", 2) > 2
     table = lined_up(np.empty((len(X), 0)) if images else X, reference, "X")
     limits.check(table.shape[1], limits.COLUMNS, "columns in X")
-    return table
+    names = [output.name for output in outputs if isinstance(output, pd.Series)]
+    return table.drop(columns=[name for name in names if isinstance(name, str) and name in table])
 
 
 def sample(rows: Codes, columns: int, rng: np.random.Generator, most: int = MOST_ROWS) -> Codes:

@@ -249,4 +249,4 @@ def _top(scores: Floats, count: int, rng: np.random.Generator) -> Codes:
     selected = (scores > cut).astype(np.intp)
     tied = np.flatnonzero(scores == cut)
     selected[rng.choice(tied, count - selected.sum(), replace=False)] = 1
-    return selected
+    return np.asarray(selected)

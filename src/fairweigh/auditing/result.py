@@ -86,9 +86,7 @@ class AuditResult(Figures):
         if self.constant:
             return Check("inconclusive", "The classifier is constant, so its gaps mean nothing.")
         if len(measured) < len(gaps) or self.lacking_error_rates():
-            return Check(
-                "inconclusive", "Some gaps couldn't be measured, for lack of labelled rows."
-            )
+            return Check("inconclusive", "Some gaps lack the labelled rows to measure them.")
         return Check("pass", f"Every gap is within {allowed}.")
 
     def _repr_html_(self) -> str:

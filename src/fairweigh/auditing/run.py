@@ -80,7 +80,7 @@ def audit(
     reader = Reader(y_true, reference, pos_label)
     outcomes = reader.read(y_pred, scores, threshold)
     ordinary = None if baseline is None else reader.read_baseline(baseline, outcomes, rng)
-    table = None if X is None else read_table(X, reference)
+    table = None if X is None else read_table(X, reference, outputs=(y_true, y_pred))
     vectors = None if representation is None else read_representation(representation, reference)
 
     known = []
@@ -93,7 +93,7 @@ def audit(
     found, searched, left_out = _slices(table, outcomes, rng)
     return AuditResult(
         **vars(measure(outcomes, attributes, tolerance)),
-        baseline=ordinary and measure(ordinary, attributes, tolerance),
+        baseline=measure(ordinary, attributes, tolerance) if ordinary else None,
         slices=found,
         proxies=find_proxies(known, table, vectors, rng),
         tolerance=tolerance,
@@ -106,7 +106,7 @@ def audit(
 
 def _reference(y_true: Any, y_pred: Any, *others: Any) -> Any:
     """What gives the order of the rows: the first argument with an index."""
-    rows = len(as_table(y_pred, "y_pred"))
+    rows = len(y_pred if isinstance(y_pred, np.ndarray) else as_table(y_pred, "y_pred"))
     if not rows:
         raise InputError("There are no rows to audit.")
     for argument in (y_true, y_pred, *others):

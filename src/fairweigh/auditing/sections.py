@@ -94,9 +94,6 @@ def _gaps(figures: Figures) -> Iterator[Block]:
             Column("baseline_value", ORDINARY, "points", ("baseline_low", "baseline_high"))
         )
     columns.append(Column("verdict", "Verdict", tones=TONES))
-    if gaps["more_rows"].notna().any():
-        columns.append(Column("more_rows", "More rows needed", ",.0f"))
-        columns.append(Column("more_rows_if_equal", "Or, if no gap", ",.0f"))
     for metric, rows in gaps.dropna(subset="value").groupby("in", sort=False):
         series = {
             model: [
@@ -118,6 +115,13 @@ def _gaps(figures: Figures) -> Iterator[Block]:
         "note",
     )
     yield Table("Verdicts", columns, gaps.to_dict("records"), brief=True)
+    if not (unsettled := gaps.dropna(subset="more_rows")).empty:
+        advice = [
+            Column("more_rows", "If the rates hold", ",.0f"),
+            Column("more_rows_if_equal", "If there is no gap", ",.0f"),
+        ]
+        title = "More rows, in the same mix of groups, that would settle it"
+        yield Table(title, columns[:2] + advice, unsettled.to_dict("records"))
     if figures.not_combined:
         left_out = listing(figures.not_combined)
         yield Text(f"Not audited, for having too many groups: {left_out}.", "note", brief=True)
@@ -160,7 +164,8 @@ def _slices(figures: Figures) -> Iterator[Block]:
     else:
         yield Text(
             f"These slices of the data were found in one half of {searched:,} rows, and confirmed "
-            "in the other half, which gives the figures."
+            "in the other half, which gives the figures. A wrong answer either misses someone or "
+            "selects someone in error."
         )
         columns = [
             Column("slice", "Where"),

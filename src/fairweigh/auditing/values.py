@@ -29,6 +29,8 @@ def as_table(values: Any, name: str) -> pd.DataFrame:
         raise InputError(f"{name} must hold a value for each row, as a column or a table does.")
     if isinstance(values, pd.Series):
         return values.to_frame()
+    if isinstance(values, np.ndarray) and values.dtype.kind in "OU":
+        return pd.DataFrame(values, dtype=object)  # Several times as fast as making Arrow strings.
     return pd.DataFrame(np.asarray(values) if hasattr(values, "numpy") else values, copy=False)
 
 

@@ -40,6 +40,8 @@ GLOSSARY = {
     "Wrongly selected": "Of those who are not in the class, the share that the model selects "
     "anyway (false positive rate).",
     "Precision": "Of those selected, the share who truly are in the class.",
+    "Scores off by": "How far a score, read as a probability, typically is from the share of "
+    "such people who truly are in the class (calibration error).",
     "Gap": "The highest group's rate minus the lowest's, in percentage points. The gap in "
     "selection is known as demographic parity. The gap in errors is the larger of the gaps in "
     "rightly and wrongly selected, known as equalized odds.",

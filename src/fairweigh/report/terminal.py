@@ -56,7 +56,8 @@ def _table(block: Table) -> table.Table:
     cells = [[_cell(column, row) for row in block.rows] for column in block.columns]
     for column, numeric, values in zip(block.columns, block.numeric(), cells, strict=True):
         # A heading wraps before a number does.
-        width = max(map(len, [*values, *column.heading.split(), ""])) if numeric else None
+        words = [*(value.plain for value in values), *column.heading.split()]
+        width = max(map(len, words), default=0) if numeric else None
         justify: JustifyMethod = "right" if numeric else "left"
         grid.add_column(_literal(column.heading), justify=justify, width=width)
     for row in zip(*cells, strict=True):
