@@ -1,0 +1,72 @@
+"""Fit the decision rule to a sample of the population."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairweigh.fairness.rule import Goal, Rule, RuleShape
+from fairweigh.fairness.trade_off import Point, Problem, trade_off
+
+LEAST_GROUP_SHARE = 0.02  # a smaller group weighs as if it were this large
+MOST_CONTRAST_CELLS = 2**24
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """Linear scores on [inputs, risk]. The first `groups` are log-odds of being in a group."""
+
+    weights: Tensor  # (inputs + classes, stand-ins)
+    offsets: Tensor  # (classes, stand-ins), by the row's true class
+    groups: int = 0
+
+    @classmethod
+    def none(cls, inputs: int, classes: int) -> "StandIns":
+        return cls(torch.zeros(inputs + classes, 0), torch.zeros(classes, 0))
+
+    def __add__(self, factors: "StandIns") -> "StandIns":
+        weights = torch.cat([self.weights, factors.weights], dim=1)
+        return StandIns(weights, torch.cat([self.offsets, factors.offsets], dim=1), self.groups)
+
+
+def fit_rule(
+    inputs: Tensor, risk: Tensor, stand_ins: StandIns, goal: Goal
+) -> tuple[Rule, list[Point]]:
+    """`inputs` and `risk` are for rows in random order."""
+    classes, count = stand_ins.offsets.shape
+    judged = list(range(classes)) if goal.positive is None else [goal.positive]
+    groups = stand_ins.groups
+    shape = RuleShape(inputs.shape[1], classes, judged, goal.constraint, groups, count - groups)
+    rule = Rule(shape)
+    rule.stand_in_weights.copy_(stand_ins.weights)
+    rule.stand_in_offsets.copy_(stand_ins.offsets)
+
+    rows = MOST_CONTRAST_CELLS // (2 * len(judged) * max(count, classes))
+    inputs, risk = inputs[:rows].double(), risk[:rows].double()
+    mass = rule.sides(risk).sum(dim=3, keepdim=True).mean(dim=0).clamp(min=1e-9)
+    rule.centres = rule.contrasts(inputs, risk).mean(dim=0) / mass
+    spread = (rule.centres * (1 - rule.centres)).clamp(min=LEAST_GROUP_SHARE)
+    spread[..., groups:] = 1
+    scale = 1 / (mass * spread)
+    contrasts = (rule.contrasts(inputs, risk) * scale).flatten(2).transpose(0, 1).contiguous()
+
+    problem = Problem(risk.numpy(), contrasts.numpy(), judged, _rates(risk.numpy(), goal))
+    points = trade_off(problem, goal.max_accuracy_loss)
+    multipliers = torch.from_numpy(np.stack([point.multipliers for point in points]))
+    rule.shape = replace(shape, points=len(points))
+    rule.multipliers = multipliers.reshape(len(points), *scale.shape) * scale
+    rule.thresholds = torch.from_numpy(np.stack([point.thresholds for point in points]))
+    return rule, points
+
+
+def _rates(risk: np.ndarray, goal: Goal) -> np.ndarray | None:
+    """Each class's share of decisions, if the user sets the positive class's."""
+    if goal.selection_rate is None:
+        return None
+    rivals = risk.copy()
+    rivals[:, goal.positive] = -1
+    rates = np.bincount(rivals.argmax(axis=1), minlength=risk.shape[1]) / len(risk)
+    rates *= 1 - goal.selection_rate
+    rates[goal.positive] = goal.selection_rate
+    return rates

@@ -1,0 +1,80 @@
+"""Small linear fits, on the CPU."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def descend(parameters: list[Tensor], objective: Callable[[], Tensor], steps: int = 100) -> None:
+    """Minimise `objective` over `parameters`, in place, by L-BFGS."""
+    optimiser = torch.optim.LBFGS(
+        parameters, max_iter=steps, history_size=10, line_search_fn="strong_wolfe"
+    )
+
+    def closure() -> Tensor:
+        optimiser.zero_grad()
+        value = objective()
+        value.backward()
+        return value.detach()
+
+    optimiser.step(closure)
+
+
+def linear_layer(weights: Tensor, offsets: Tensor) -> nn.Linear:
+    """The layer x ↦ x @ weights + offsets."""
+    layer = nn.Linear(*weights.shape, device="meta")
+    layer.weight = nn.Parameter(weights.detach().T.contiguous())
+    layer.bias = nn.Parameter(offsets.detach().clone())
+    return layer
+
+
+def fit_head(
+    inputs: Tensor, labels: Tensor, classes: int, reduce: Callable[[Tensor], Tensor]
+) -> nn.Linear:
+    """Logistic regression that minimises `reduce` of the rows' losses, with a light ridge."""
+    centre = inputs.mean(dim=0)
+    scale = (inputs - centre).square().mean().sqrt().clamp(min=1e-9)
+    scaled = (inputs - centre) / scale
+    weights = inputs.new_zeros(inputs.shape[1], classes, requires_grad=True)
+    offsets = inputs.new_zeros(classes, requires_grad=True)
+
+    def objective() -> Tensor:
+        losses = functional.cross_entropy(scaled @ weights + offsets, labels, reduction="none")
+        return reduce(losses) + weights.square().sum() / len(inputs)
+
+    descend([weights, offsets], objective)
+    return linear_layer(weights / scale, offsets - centre @ weights / scale)
+
+
+def least_squares(inputs: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Weighted ridge regression: coefficients (inputs, targets) and offsets (targets,)."""
+    shares = weights / weights.sum()
+    centre, mean = shares @ inputs, shares @ targets
+    roots = shares.sqrt()[:, None]
+    rooted = (inputs - centre).mul_(roots)
+    gram = (rooted.T @ rooted).double()
+    # More inputs for each row need a firmer ridge.
+    gram.diagonal().add_(gram.diagonal().mean() * (1e-4 + 0.03 * len(gram) / len(inputs)) + 1e-9)
+    moments = (rooted.T @ ((targets - mean) * roots)).double()
+    coefficients = torch.linalg.solve(gram, moments).to(inputs.dtype)
+    return coefficients, mean - centre @ coefficients
+
+
+def calibrate(logits: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Blend models' logits (rows, classes, models) to fit labels, hard or soft.
+
+    Returns each model's coefficient and each class's offset. Few rows leave a plain average.
+    """
+    even = logits.new_full(logits.shape[2:], 1 / logits.shape[2])
+    blend = even.clone().requires_grad_()
+    offsets = logits.new_zeros(logits.shape[1], requires_grad=True)
+
+    def objective() -> Tensor:
+        losses = functional.cross_entropy(logits @ blend + offsets, targets, reduction="none")
+        prior = 10 * (blend - even).square().sum() + offsets.square().sum()
+        return (weights @ losses + prior) / len(logits)
+
+    descend([blend, offsets], objective, steps=15)
+    return blend.detach(), offsets.detach()

@@ -1,0 +1,104 @@
+"""From checked inputs to a fitted model."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairweigh import diagnostics
+from fairweigh.methods.base import Method, Outcome
+from fairweigh.modalities.base import Modality
+from fairweigh.modalities.table import Table
+from fairweigh.network import Network
+from fairweigh.training.loop import History, train
+from fairweigh.training.task import UNKNOWN, Task
+
+MOST_POOL_ROWS = 500_000
+MOST_POOL_CELLS = 50_000_000
+
+
+@dataclass
+class Fit:
+    """Everything that fitting learns. All but the first two is plain JSON."""
+
+    modality: Modality
+    network: Network
+    history: History
+    trade_off: list[dict[str, Any]]
+    notes: list[str]
+
+
+def choose_rows(needed: np.ndarray, allowed: np.ndarray, width: int) -> np.ndarray:
+    """Positions of the needed rows, and of as many others as training can use."""
+    spare = np.flatnonzero(allowed & ~needed)
+    most = min(MOST_POOL_ROWS, MOST_POOL_CELLS // max(width, 1))
+    if len(spare) > most:
+        spare = np.random.default_rng(int(torch.randint(2**31, ()))).choice(spare, most, False)
+    return np.sort(np.concatenate([np.flatnonzero(allowed & needed), spare]))
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch for this block only, and let it learn even inside the caller's `no_grad`."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def fit(
+    task: Task,
+    stem: nn.Module,
+    kind: type[Method],
+    options: Mapping[str, Any],
+    checkpoint: str | Path | None,
+) -> Fit:
+    method = kind(task, options)
+    history = train(method)
+    outcome = method.finish()
+    outcome.rule.point = point_for(outcome.trade_off, task.goal.max_accuracy_loss)
+    notes = [*outcome.notes, *_data_notes(method), *_result_notes(method, outcome)]
+    encoder = method.encoder.to(task.modality.precision)
+    network = Network(stem, encoder, outcome.head, outcome.rule).cpu().eval().requires_grad_(False)
+    return Fit(task.modality, network, history, outcome.trade_off, notes)
+
+
+def point_for(trade_off: list[dict[str, Any]], max_accuracy_loss: float) -> int:
+    """The fairest point of the trade-off that this budget allows."""
+    return sum(point["max_accuracy_loss"] <= max_accuracy_loss for point in trade_off[1:])
+
+
+def _data_notes(method: Method) -> Iterator[str]:
+    task = method.task
+    labelled = method.sample(task.labelled)[:5000]
+    unlabelled = method.sample((task.labels == UNKNOWN).nonzero().flatten())[:5000]
+    if isinstance(task.modality, Table):
+        names = [column.name for column in task.modality.input_columns()]
+        known, rest = task.source.plain(labelled), task.source.plain(unlabelled)
+        assert known and rest
+        yield from diagnostics.leaks(known, names, task.labels[labelled].numpy())
+        yield from diagnostics.shift(known.values, rest.values, names, known.categorical)
+
+
+@torch.no_grad()
+def _result_notes(method: Method, outcome: Outcome) -> Iterator[str]:
+    def decide(rows: Tensor) -> np.ndarray:
+        inputs = method.inputs(rows, outcome.head.in_features)
+        risk = outcome.head(inputs).double().softmax(dim=1)
+        decisions: np.ndarray = outcome.rule(inputs.double(), risk).argmax(dim=1).numpy()
+        return decisions
+
+    labelled = method.sample(method.task.labelled)[:3000]
+    labels = method.task.labels[labelled].numpy()
+    checked = outcome.trade_off[0]["held_out_accuracy"] if outcome.trade_off else None
+    accuracy = float((decide(labelled) == labels).mean()) if checked is None else checked
+    everyone = method.task.labels[method.task.labelled].numpy()
+    yield from diagnostics.weakness(decide(method.sample()[:3000]), everyone, accuracy)

@@ -1,0 +1,119 @@
+"""The contract that every method meets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fairweigh.errors import InputError, listing
+from fairweigh.fairness.adjust import StandIns, fit_rule
+from fairweigh.fairness.linear import fit_head
+from fairweigh.fairness.rule import Rule
+from fairweigh.network import head_inputs
+from fairweigh.nn import supervised_contrastive_loss
+from fairweigh.training.loop import Phase, Step
+from fairweigh.training.task import Batches, Draws, Task
+
+MOST_SAMPLE_ROWS = 20_000
+MOST_SAMPLE_CELLS = 2**25
+
+
+@dataclass
+class Outcome:
+    head: nn.Linear
+    rule: Rule
+    trade_off: list[dict[str, float | None]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Method(ABC):
+    """A method lists its phases of training, then fits a head and a rule on the frozen encoder."""
+
+    defaults: ClassVar[dict[str, Any]] = {"temperature": 0.5, "learning_rate": 1e-3}
+    learns_from_groups: ClassVar[bool] = False
+
+    def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
+        if unknown := set(options) - set(self.defaults):
+            known = listing(self.defaults)
+            raise InputError(f"This method has no option {listing(unknown)}. It has {known}.")
+        self.task, self.options = task, {**self.defaults, **options}
+        self.encoder, self.projector = task.modality.encoder(), task.modality.projector()
+        self.head = nn.Linear(task.modality.embedding_width, task.classes)
+        self.body = nn.ModuleDict({"encoder": self.encoder, "projector": self.projector})
+        self.heads = nn.ModuleDict({"head": self.head})
+        self.body.to(task.device)
+        self.heads.to(task.device)
+        self.pool = Batches(task.pool, task.batch_size)
+        self.draw_labelled = Draws(task.labelled, task.weights)
+
+    @abstractmethod
+    def phases(self) -> Iterable[Phase]: ...
+
+    def pool_steps(self, passes: int = 2) -> int:
+        """Steps for the user's epochs, or else for the method's own passes over the pool."""
+        if self.task.epochs is not None:
+            return self.task.epochs * self.pool.per_pass
+        return self.pool.steps(passes, least=10)
+
+    def labelled_batch(self, size: int) -> tuple[Tensor, Tensor]:
+        """Random labelled rows: their embeddings, with gradients, and their labels."""
+        rows = self.draw_labelled(size)
+        labels = self.task.to_device(self.task.labels[rows])
+        return self.encoder(self.task.source.clean(rows)), labels
+
+    def head_losses(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+        return functional.cross_entropy(self.head(embeddings), labels, reduction="none")
+
+    def supervised_phase(self, passes: int = 6) -> Phase:
+        """Supervised contrastive training on the labelled rows. The head follows along."""
+        task = self.task
+        batches = Batches(self.draw_labelled.rows, task.batch_size)
+
+        def step(_: int) -> Step:
+            rows = self.draw_labelled(batches.size)
+            labels = task.to_device(task.labels[rows]).repeat(2)
+            embeddings = self.encoder(task.source.views(rows))
+            loss = supervised_contrastive_loss(
+                self.projector(embeddings), labels, self.options["temperature"]
+            ).mean()
+            head_loss = self.head_losses(embeddings.detach(), labels).mean()
+            return Step(loss + head_loss, {"supervised_loss": loss, "head_loss": head_loss})
+
+        return Phase("Pre-training", batches.steps(passes, least=30), 1e-3, step)
+
+    def reduce_head_losses(self, losses: Tensor) -> Tensor:
+        """What the last head minimises, from the labelled rows' weighted losses."""
+        return losses.mean()
+
+    def finish(self) -> Outcome:
+        """A linear head on the embedding, and a rule that only sets the selection rate."""
+        task, width = self.task, self.task.modality.embedding_width
+        weights = task.weights[task.labelled]
+        head = fit_head(
+            self.inputs(task.labelled, width),
+            task.labels[task.labelled],
+            task.classes,
+            lambda losses: self.reduce_head_losses(weights * losses),
+        )
+        inputs = self.inputs(self.sample(), width)
+        risk = head(inputs).detach().softmax(dim=1)
+        return Outcome(
+            head, fit_rule(inputs, risk, StandIns.none(width, task.classes), task.goal)[0]
+        )
+
+    def sample(self, rows: Tensor | None = None) -> Tensor:
+        """As many of these rows, or of all rows, as a linear fit needs, in random order."""
+        modality = self.task.modality
+        rows = torch.arange(len(self.task.labels)) if rows is None else rows
+        most = MOST_SAMPLE_CELLS // (modality.embedding_width + modality.feature_width)
+        return rows[torch.randperm(len(rows))[: min(most, MOST_SAMPLE_ROWS)]]
+
+    @torch.no_grad()
+    def inputs(self, rows: Tensor, width: int) -> Tensor:
+        """What a head of this width takes for these rows, on the CPU."""
+        parts = map(self.task.source.clean, rows.split(self.task.modality.chunk))
+        return torch.cat([head_inputs(self.encoder(x), x, width).float().cpu() for x in parts])

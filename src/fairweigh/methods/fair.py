@@ -1,0 +1,157 @@
+"""The default: Algorithm 1's encoder, a head taught by trees, and a rule that closes gaps."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fairweigh.fairness import stand_ins
+from fairweigh.fairness.adjust import StandIns, fit_rule
+from fairweigh.fairness.linear import calibrate, least_squares, linear_layer
+from fairweigh.fairness.rule import Rule
+from fairweigh.fairness.teacher import ALWAYS_TRAIN, Examples, Lesson, assign_folds, teach
+from fairweigh.methods.base import Outcome
+from fairweigh.methods.paper import Paper
+from fairweigh.training.loop import Phase, Step
+from fairweigh.training.task import UNKNOWN, Batches, Draws, Task
+
+REFRESH = 4  # steps that share one labelled gradient
+CONTRASTIVE_WEIGHT = 0.03  # beside the teacher's loss
+BLIND_WEIGHT_BESIDE_GROUPS = 0.1
+
+
+class Fair(Paper):
+    defaults: ClassVar[dict[str, Any]] = {**Paper.defaults, "learning_rate": 3e-3}
+    learns_from_groups = True
+
+    def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
+        super().__init__(task, options)
+        self.width = task.modality.embedding_width + task.modality.feature_width
+        self.population = self.sample()
+        self.taught = self._labelled_sample()
+        self.folds = assign_folds(task.labels[self.taught].numpy())
+        self.lesson: Lesson | None = None
+        if task.modality.feature_width:
+            self.lesson = self._teach()
+        else:
+            # The teacher must wait for the embedding, so one fold is kept from the encoder too.
+            self.folds[self.folds > 0] = ALWAYS_TRAIN
+            seen = task.labelled[~torch.isin(task.labelled, self.taught[self.folds == 0])]
+            self.draw_labelled = Draws(seen, task.weights)
+
+    def _labelled_sample(self) -> Tensor:
+        """Labelled rows for the teacher, with every class among them."""
+        task = self.task
+        firsts = task.labelled[np.unique(task.labels[task.labelled], return_index=True)[1]]
+        rows = self.sample(task.labelled)
+        return torch.cat([rows, firsts[~torch.isin(task.labels[firsts], task.labels[rows])]])
+
+    def phases(self) -> Iterable[Phase]:
+        if self.lesson is None:
+            yield self.supervised_phase()
+            yield Phase(
+                "Reweighting", self.pool_steps(), Paper.defaults["learning_rate"], self.step
+            )
+            return
+        task, rate = self.task, self.options["learning_rate"]
+        targets = task.to_device(self.lesson.logits.softmax(dim=1))
+        positions = Batches(torch.arange(len(self.population)), 2 * task.batch_size)
+
+        def imitate(number: int) -> Step:
+            rows = positions[number]
+            embeddings = self.encoder(task.source.clean(self.population[rows]))
+            loss = self.head_losses(embeddings, targets[task.to_device(rows)]).mean()
+            return Step(loss, {"teacher_loss": loss})
+
+        def reweight(number: int) -> Step:
+            if number % REFRESH == 0:
+                self.direction, self.labelled = self.labelled_pass(task.batch_size)
+            _, step = self.reweighted(self.pool[number], self.direction)
+            taught = imitate(number)
+            figures = step.figures | taught.figures | self.labelled.figures
+            return Step(CONTRASTIVE_WEIGHT * step.loss + taught.loss, figures)
+
+        yield Phase("Reweighting", self.pool_steps(), rate, reweight, decays=True)
+
+    def _examples(self, rows: Tensor) -> Examples:
+        task = self.task
+        if not task.modality.feature_width:
+            return Examples(self.inputs(rows, self.width).numpy())
+        parts = [task.source.clean(part).float().cpu() for part in rows.split(task.modality.chunk)]
+        features, plain = torch.cat(parts).numpy(), task.source.plain(rows)
+        return Examples(features, plain.values, plain.categorical) if plain else Examples(features)
+
+    def _teach(self) -> Lesson:
+        task, rows = self.task, self.taught
+        labels, weights = task.labels[rows].numpy(), task.weights[rows].numpy()
+        asked = self._examples(self.population)
+        return teach(self._examples(rows), labels, weights, self.folds, asked)
+
+    def finish(self) -> Outcome:
+        lesson = self.lesson or self._teach()
+        inputs = self.inputs(self.population, self.width)
+        head = _distil(inputs, lesson.logits)
+        risk = head(inputs).detach().softmax(dim=1)
+        rule, points = fit_rule(inputs, risk, self._stand_ins(inputs, risk, head), self.task.goal)
+        table: list[dict[str, float | None]] = [
+            {
+                "max_accuracy_loss": point.budget,
+                "expected_accuracy_loss": points[0].accuracy - point.accuracy,
+                "stand_in_gap": point.gap / (points[0].gap or 1),
+                **checked,
+            }
+            for point, checked in zip(points, self._check(rule, lesson), strict=True)
+        ]
+        return Outcome(head, rule, table)
+
+    def _stand_ins(self, inputs: Tensor, risk: Tensor, head: nn.Linear) -> StandIns:
+        task = self.task
+        traits = task.source.traits(self.population)
+        if traits is None:
+            traits = inputs[:, -(task.modality.feature_width or self.width) :]
+        known = self.sample((task.groups != UNKNOWN).any(dim=1).nonzero().flatten())
+        if not stand_ins.memberships(task.groups[known]):
+            return stand_ins.factors(inputs, risk, traits)
+        known_inputs, labels = self.inputs(known, self.width), task.labels[known]
+        known_risk = head(known_inputs).detach().softmax(dim=1)
+        one_hot = functional.one_hot(labels.clamp(min=0), task.classes).float()
+        truth = one_hot.where(labels[:, None] != UNKNOWN, known_risk)
+        groups = stand_ins.estimated_groups(known_inputs, known_risk, truth, task.groups[known])
+        return groups + stand_ins.factors(inputs, risk, traits, BLIND_WEIGHT_BESIDE_GROUPS)
+
+    def _check(self, rule: Rule, lesson: Lesson) -> list[dict[str, float | None]]:
+        """Each point's accuracy on real labels, with risks from models that never saw them."""
+        rows = self.taught[lesson.checked]
+        if not len(rows):
+            return [{"held_out_accuracy": None, "held_out_loss_error": None}] * rule.shape.points
+        inputs = self.inputs(rows, self.width).double()
+        risk, right = lesson.held_out_logits.double().softmax(dim=1), []
+        for rule.point in range(rule.shape.points):
+            decisions = torch.cat([rule(*part).argmax(dim=1) for part in _chunks(inputs, risk)])
+            right.append((decisions == self.task.labels[rows]).double())
+        return [
+            {
+                "held_out_accuracy": float(hits.mean()),
+                "held_out_loss_error": float(
+                    (right[0] - hits).std(correction=0) / len(rows) ** 0.5
+                ),
+            }
+            for hits in right
+        ]
+
+
+def _chunks(*tensors: Tensor) -> Iterable[tuple[Tensor, ...]]:
+    return zip(*(tensor.split(1024) for tensor in tensors), strict=True)
+
+
+def _distil(inputs: Tensor, logits: Tensor) -> nn.Linear:
+    """A linear head that gives the teacher's risks, most closely where they are in doubt."""
+    risk = logits.softmax(dim=1)
+    doubt = (1 - risk.square().sum(dim=1)).clamp(min=1e-4).sqrt()
+    weights, offsets = least_squares(inputs, logits, doubt)
+    fitted = (inputs @ weights + offsets)[..., None]
+    scale, shift = calibrate(fitted, risk, torch.ones(len(risk)))
+    return linear_layer(weights * scale, offsets * scale + shift)

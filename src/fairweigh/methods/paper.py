@@ -1,0 +1,78 @@
+"""Algorithm 1 of Chai and Wang (2022)."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from fairweigh.errors import InputError
+from fairweigh.methods.base import Method
+from fairweigh.nn import cutoff_loss, top_k_loss
+from fairweigh.nn.forward_mode import Direction, along, forward_mode, gradient, split
+from fairweigh.nn.reweighting import weighted_info_nce
+from fairweigh.training.loop import Phase, Step
+from fairweigh.training.task import Task
+
+
+class Paper(Method):
+    defaults: ClassVar[dict[str, Any]] = {
+        **Method.defaults,
+        "learning_rate": 1e-4,
+        "top_k": 0.2,  # a share of the labelled rows, or a count of them
+        "cutoff": None,  # λ, in place of top_k
+        "head_loss": "mean",  # or "top_k", as in the paper, which can collapse
+        "reweight": True,  # False gives every view the same weight
+    }
+
+    def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
+        super().__init__(task, options)
+        k, labelled = self.options["top_k"], len(task.labelled)
+        self.top_share = k / labelled if isinstance(k, int) else k
+        if not 0 < self.top_share <= 1:
+            raise InputError(
+                f"top_k must be a share in (0, 1] or a count from 1 to {labelled}, but it is {k}."
+            )
+        if (head_loss := self.options["head_loss"]) not in ("mean", "top_k"):
+            raise InputError(f'head_loss must be "mean" or "top_k", but it is "{head_loss}".')
+
+    def phases(self) -> Iterable[Phase]:
+        yield self.supervised_phase()
+        yield Phase("Reweighting", self.pool_steps(), self.options["learning_rate"], self.step)
+
+    def step(self, number: int) -> Step:
+        direction, labelled = self.labelled_pass(self.task.batch_size // 2)
+        _, step = self.reweighted(self.pool[number], direction)
+        return Step(step.loss + labelled.loss, step.figures | labelled.figures, step.idle)
+
+    def hardest(self, losses: Tensor) -> Tensor:
+        """l_val (eq. 2)."""
+        cutoff = self.options["cutoff"]
+        return top_k_loss(losses, self.top_share) if cutoff is None else cutoff_loss(losses, cutoff)
+
+    def reduce_head_losses(self, losses: Tensor) -> Tensor:
+        return losses.mean() if self.options["head_loss"] == "mean" else self.hardest(losses)
+
+    def labelled_pass(self, size: int) -> tuple[Direction, Step]:
+        """∇l_val over the encoder, and the head's own step with the encoder frozen."""
+        embeddings, labels = self.labelled_batch(max(size, 2))
+        hardest = self.hardest(self.head_losses(embeddings, labels))
+        head_loss = self.reduce_head_losses(self.head_losses(embeddings.detach(), labels))
+        figures = {"top_k_loss": hardest, "head_loss": head_loss}
+        return gradient(hardest, self.encoder), Step(head_loss, figures)
+
+    def reweighted(self, rows: Tensor, direction: Direction) -> tuple[Tensor, Step]:
+        """The views' embeddings, and the step on their reweighted InfoNCE loss."""
+        views = self.task.source.views(rows)
+        with forward_mode(self.body):
+            embeddings = along(self.encoder, direction, views)
+            projections, tangents = split(self.projector(embeddings))
+        loss, weights = weighted_info_nce(
+            projections, tangents if self.options["reweight"] else None, self.options["temperature"]
+        )
+        total = weights.sum()
+        figures = {
+            "contrastive_loss": loss,
+            "weighted_share": weights.sign().mean(),
+            "effective_sample_size": total.square() / weights.square().sum().clamp(min=1),
+        }
+        return embeddings, Step(loss, figures, idle=total == 0)

@@ -1,0 +1,1 @@
+"""Kinds of data. Each supplies batches, augmentation and an encoder."""

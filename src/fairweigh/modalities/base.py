@@ -1,0 +1,77 @@
+"""What a kind of data must supply: batches, augmentation and an encoder."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Plain:
+    """Rows as ordinary columns, for trees: numbers, or a category's code where `categorical`."""
+
+    values: np.ndarray
+    categorical: np.ndarray
+
+
+class Source(ABC):
+    """The training rows. `rows` is a CPU tensor of positions; results are on the device."""
+
+    @abstractmethod
+    def clean(self, rows: Tensor) -> Tensor:
+        """The stem's output (n, ...), which the encoder takes."""
+
+    @abstractmethod
+    def views(self, rows: Tensor) -> Tensor:
+        """Two augmentations of each row (2n, ...), with rows i and i + n a pair."""
+
+    def plain(self, rows: Tensor) -> Plain | None:
+        """The rows as columns, where trees can learn from them."""
+        return None
+
+    def traits(self, rows: Tensor) -> Tensor | None:
+        """What unknown groups most likely go with (n, traits), on the CPU. None means anything."""
+        return None
+
+
+class Modality(ABC):
+    """A kind of data, fitted to one training set."""
+
+    name: ClassVar[str]
+    precision: ClassVar[torch.dtype] = torch.float32  # of predictions
+    chunk: ClassVar[int] = 2048  # rows in one pass without gradients
+
+    embedding_width: int
+    feature_width: int  # of the stem's output if it is flat, so a head can use it too; else 0
+
+    @abstractmethod
+    def stem(self) -> nn.Module:
+        """A new copy of the fixed layers, from what `batches` yields to what the encoder takes."""
+
+    @abstractmethod
+    def encoder(self) -> nn.Module:
+        """A new copy of the layers that are trained, giving (n, embedding_width)."""
+
+    def projector(self) -> nn.Module:
+        """Layers between the embedding and the contrastive loss. They are not saved."""
+        return nn.Identity()
+
+    @abstractmethod
+    def source(self, X: Any, stem: nn.Module, device: torch.device) -> Source: ...
+
+    @abstractmethod
+    def batches(self, X: Any) -> Iterator[Tensor]:
+        """Check `X`, and yield it in order as inputs of the stem."""
+
+    @abstractmethod
+    def to_config(self) -> dict[str, Any]:
+        """JSON from which `from_config` rebuilds the layers' shapes."""
+
+    @classmethod
+    @abstractmethod
+    def from_config(cls, config: dict[str, Any], encoder: nn.Module | None) -> Self:
+        """`encoder` is the user's own module, which a model file can't hold."""

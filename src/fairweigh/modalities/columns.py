@@ -1,0 +1,159 @@
+"""How each column of a table is read, and its values as numbers."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from fairweigh.errors import InputError
+from fairweigh.spelling import spelling_key
+
+Kind = Literal["number", "category", "date"]
+MOST_CATEGORIES = 200
+MISSING = ""  # the key of a missing category
+OTHER = -1  # the code of a rare or unseen category
+NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64", "timedelta"}
+NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z]I[Dd]$")
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
+
+
+@dataclass(frozen=True)
+class Column:
+    """An input of the model. A date gives four numbers, and the other kinds give one."""
+
+    name: str
+    kind: Kind
+    categories: list[str] = field(default_factory=list)  # keys, commonest first
+    other_share: float = 0.0  # of training rows outside those categories
+
+    @property
+    def width(self) -> int:
+        return 4 if self.kind == "date" else 1
+
+    def encode(self, values: pd.Series) -> np.ndarray:
+        """Numbers (width, rows), NaN where missing. A category gives its code."""
+        if self.kind == "category":
+            codes, keys = _keys(values)
+            known = {key: code for code, key in enumerate(self.categories)}
+            return np.array([known.get(key, OTHER) for key in keys], dtype=float)[None, codes]
+        if self.kind == "date":
+            return _date_parts(self._parsed(values, _dates, "dates"))
+        if values.dtype.kind not in "iufb":
+            values = self._parsed(values, _numbers, "numbers")
+        numbers: np.ndarray = values.to_numpy(dtype=float, na_value=np.nan)
+        if np.isinf(numbers).any():
+            row = values.index[np.isinf(numbers).argmax()]
+            raise InputError(
+                f'Column "{self.name}" holds infinity in row {row}. Correct it, or leave it blank.'
+            )
+        return numbers[None]
+
+    def _parsed(self, values: pd.Series, parse: Any, plural: str) -> pd.Series:
+        parsed = parse(values)
+        for row, value in values[parsed.isna().to_numpy() & values.notna().to_numpy()].items():
+            if str(value).strip():
+                raise InputError(
+                    f'Column "{self.name}" holds {plural}, but row {row} has "{value}". '
+                    "Correct it, or leave it blank."
+                )
+        return parsed
+
+
+def read_column(name: str, values: pd.Series) -> Column | str:
+    """Decide how to read a training column, or give the reason for leaving it out."""
+    kind = _kind(values)
+    if kind == "category":
+        return _read_categories(name, values)
+    column = Column(name, kind)
+    numbers = column.encode(values)[0]
+    distinct = pd.unique(numbers)
+    if len(distinct) == 1:
+        return "it is constant"
+    if kind == "number" and _is_identifier(name, distinct, len(numbers)):
+        return "it is an identifier"
+    return column
+
+
+def _kind(values: pd.Series) -> Kind:
+    held = infer_dtype(values, skipna=True)
+    if held == "complex":
+        raise InputError("Complex data not supported.")
+    if held in NUMERIC:
+        return "number"
+    if held in {"datetime64", "datetime", "date"}:
+        return "date"
+    if held == "string":
+        first = [text.strip() for text in values.dropna().iloc[:100] if text.strip()]
+        if first and all(map(ISO_DATE.fullmatch, first)):
+            return "date"
+    return "category"
+
+
+def _read_categories(name: str, values: pd.Series) -> Column | str:
+    codes, keys = _keys(values)
+    rows = np.bincount(codes % len(keys), minlength=len(keys))
+    counts = pd.Series(rows).groupby(keys).sum().sort_values(ascending=False, kind="stable")
+    counts = counts[counts > 0]
+    if len(counts) == 1:
+        return "it is constant"
+    if NAMED_AS_ID.search(name) and len(counts) > MOST_CATEGORIES:
+        return "it is an identifier"
+    # A rare value teaches nothing, and may name a person.
+    kept = counts[counts >= np.clip(len(values) // 20, 2, 10)].iloc[:MOST_CATEGORIES]
+    if (
+        kept.drop(MISSING, errors="ignore").sum()
+        < 0.05 * counts.drop(MISSING, errors="ignore").sum()
+    ):
+        return "its values hardly repeat, as with identifiers or free text"
+    return Column(name, "category", kept.index.tolist(), float(1 - kept.sum() / len(values)))
+
+
+def _is_identifier(name: str, distinct: np.ndarray, rows: int) -> bool:
+    """Whole numbers that are named as an ID, or that never repeat where chance says they would."""
+    present = distinct[~np.isnan(distinct)]
+    if (present % 1).any():
+        return False
+    if NAMED_AS_ID.search(name):
+        return len(present) > min(MOST_CATEGORIES, rows / 2)
+    expected_repeats = rows**2 / (2 * (np.ptp(present) + 1))
+    return bool(len(present) == rows and expected_repeats > 20)
+
+
+def category_key(value: object) -> str:
+    """One key for the ways of writing a value.
+
+    >>> category_key(7), category_key(7.0), category_key(" Sales"), category_key(True)
+    ('7', '7', 'sales', '1')
+    """
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    key = spelling_key(str(value))
+    return {"true": "1", "false": "0"}.get(key, key)
+
+
+def _keys(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's position in a list of keys. Missing rows get −1, so their key comes last."""
+    try:
+        codes, distinct = values.array.factorize()
+    except (TypeError, NotImplementedError):  # cells that hold lists or dicts
+        codes, distinct = values.map(str, na_action="ignore").array.factorize()
+    return codes, [*map(category_key, distinct.tolist()), MISSING]
+
+
+def _numbers(values: pd.Series) -> pd.Series:
+    if infer_dtype(values).startswith("timedelta"):
+        return pd.to_timedelta(values).dt.total_seconds()
+    return pd.to_numeric(values.astype(object), errors="coerce")
+
+
+def _dates(values: pd.Series) -> pd.Series:
+    return pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True)
+
+
+def _date_parts(dates: pd.Series) -> np.ndarray:
+    days = (dates - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds() / 86_400
+    parts = [days, dates.dt.month, dates.dt.dayofweek, dates.dt.hour]
+    return np.stack([part.to_numpy(dtype=float, na_value=np.nan) for part in parts])

@@ -1,0 +1,100 @@
+"""The user's own encoder and augmentation, on tensors of any shape: text, audio, or anything."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairweigh.errors import InputError
+from fairweigh.modalities.base import Modality, Source
+from fairweigh.modalities.mixup import noisy_views
+
+Augmentation = Callable[[Tensor], Tensor]
+
+
+@dataclass
+class Custom(Modality):
+    """The module takes rows of `X` as they are, with reals as float32."""
+
+    name = "custom"
+    chunk = 256
+    feature_width = 0
+
+    module: nn.Module
+    augmentation: Augmentation | None
+    embedding_width: int
+    shape: list[int]  # of one row
+
+    @classmethod
+    def fit(cls, X: Any, module: nn.Module, augmentation: Augmentation | None) -> Self:
+        rows = _tensor(X)
+        if augmentation is None and not rows.is_floating_point():
+            raise InputError(
+                "Mix-up can't blend whole numbers such as tokens. Give `augmentation`."
+            )
+        module = deepcopy(module).cpu().float()
+        with torch.no_grad():
+            probe = deepcopy(module).eval()(rows[:2])
+        if not isinstance(probe, Tensor) or probe.ndim != 2:
+            found = tuple(probe.shape) if isinstance(probe, Tensor) else type(probe).__name__
+            raise InputError(f"The encoder must give a tensor (rows, width), but it gave {found}.")
+        if not any(parameter.requires_grad for parameter in module.parameters()):
+            raise InputError("The encoder has no trainable parameter.")
+        return cls(module, augmentation, probe.shape[1], list(rows.shape[1:]))
+
+    def stem(self) -> nn.Module:
+        return nn.Identity()
+
+    def encoder(self) -> nn.Module:
+        return deepcopy(self.module)
+
+    def source(self, X: Any, stem: nn.Module, device: torch.device) -> Source:
+        return TensorRows(_tensor(X), self.augmentation, device)
+
+    def batches(self, X: Any) -> Iterator[Tensor]:
+        rows = _tensor(X)
+        if list(rows.shape[1:]) != self.shape:
+            found = tuple(rows.shape[1:])
+            raise InputError(f"Each row must have shape {tuple(self.shape)}, but it has {found}.")
+        yield from rows.split(self.chunk)
+
+    def to_config(self) -> dict[str, Any]:
+        return {"embedding_width": self.embedding_width, "shape": self.shape}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], encoder: nn.Module | None) -> Self:
+        if encoder is None:
+            raise InputError(
+                "This model was trained with your own module, and a model file holds no code. "
+                "Open it with fairweigh.load(path, encoder=module)."
+            )
+        return cls(encoder, None, **config)
+
+
+def _tensor(X: Any) -> Tensor:
+    try:
+        rows = X.detach().cpu() if isinstance(X, Tensor) else torch.tensor(np.asarray(X))
+    except TypeError as error:
+        raise InputError("With your own encoder, X must hold numbers only.") from error
+    if not rows.isfinite().all():
+        raise InputError("With your own encoder, X must hold no NaN or infinity.")
+    return rows.float() if rows.is_floating_point() else rows
+
+
+class TensorRows(Source):
+    def __init__(self, rows: Tensor, augment: Augmentation | None, device: torch.device) -> None:
+        self.rows, self.augment, self.device = rows, augment, device
+        self.spread = 1.0 if augment else rows.std(dim=0, correction=0).to(device)
+
+    def clean(self, rows: Tensor) -> Tensor:
+        return self.rows[rows].to(self.device, non_blocking=True)
+
+    def views(self, rows: Tensor) -> Tensor:
+        batch = self.clean(rows)
+        if self.augment is None:
+            return noisy_views(batch, self.spread)
+        return torch.cat([self.augment(batch.clone()), self.augment(batch.clone())])

@@ -1,0 +1,76 @@
+"""A table's numbers and codes as features: piecewise-linear (Gorishniy et al. 2022) and one-hot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Ramps:
+    """A number as a row of ramps, each rising from 0 to 1 between two knots."""
+
+    knots: list[float]
+    fill: float  # stands for a missing value
+    flags_missing: bool
+
+    @classmethod
+    def fit(cls, numbers: np.ndarray, most: int) -> "Ramps":
+        present = numbers[~np.isnan(numbers)]
+        distinct, counts = np.unique(present, return_counts=True)
+        knots = distinct
+        if len(distinct) > most + 1:
+            # The root keeps a common value, such as 0, from taking all the knots.
+            mass = np.sqrt(counts).cumsum()
+            knots = np.unique(distinct[mass.searchsorted(np.linspace(0, mass[-1], most + 1))])
+        return cls(knots.tolist(), float(np.median(present)), len(present) < len(numbers))
+
+
+class Features(nn.Module):
+    """Map encoded columns (n, inputs) to features in [0, 1]: categories, ramps, then flags.
+
+    `layout` has, for each input, its ramps or its number of categories.
+    """
+
+    fill: Tensor
+    category_inputs: Tensor
+    category_starts: Tensor
+    ramp_inputs: Tensor
+    ramp_starts: Tensor
+    ramp_slopes: Tensor
+    flag_inputs: Tensor
+
+    def __init__(self, layout: list[Ramps | int]) -> None:
+        super().__init__()
+        numbers = {i: entry for i, entry in enumerate(layout) if isinstance(entry, Ramps)}
+        sizes = {i: entry for i, entry in enumerate(layout) if isinstance(entry, int)}
+        self.categories = sum(sizes.values())
+        indices = {
+            "category_inputs": list(sizes),
+            "category_starts": np.cumsum([0, *sizes.values()])[:-1].tolist(),
+            "ramp_inputs": [i for i, ramps in numbers.items() for _ in ramps.knots[1:]],
+            "flag_inputs": [i for i, ramps in numbers.items() if ramps.flags_missing],
+        }
+        reals = {
+            "fill": [numbers[i].fill if i in numbers else 0.0 for i in range(len(layout))],
+            "ramp_starts": [knot for ramps in numbers.values() for knot in ramps.knots[:-1]],
+            "ramp_slopes": [1 / gap for ramps in numbers.values() for gap in np.diff(ramps.knots)],
+        }
+        for dtype, buffers in ((torch.int64, indices), (torch.float64, reals)):
+            for name, values in buffers.items():
+                # They follow from the layout, so a model file need not hold them.
+                buffer = torch.tensor(values, dtype=dtype, device="cpu")
+                self.register_buffer(name, buffer, persistent=False)
+        self.width = self.categories + len(self.ramp_inputs) + len(self.flag_inputs)
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        rows, missing = encoded.shape[0], encoded.isnan()
+        codes = encoded.index_select(1, self.category_inputs).long()
+        # Rare and unseen categories land in a spare last slot, which is dropped.
+        slots = (codes + self.category_starts).where(codes >= 0, self.categories)
+        one_hot = encoded.new_zeros(rows, self.categories + 1).scatter_(1, slots, 1.0)[:, :-1]
+        numbers = self.fill.where(missing, encoded).gather(1, self.ramp_inputs.expand(rows, -1))
+        ramps = numbers.sub_(self.ramp_starts).mul_(self.ramp_slopes).clamp_(0, 1)
+        flags = missing.index_select(1, self.flag_inputs).to(encoded.dtype)
+        return torch.cat([one_hot, ramps, flags], dim=1)

@@ -1,0 +1,20 @@
+"""The paper's augmentation for any numeric data: mix-up, then Gaussian noise."""
+
+import torch
+from torch import Tensor
+
+LEAST_KEPT = 0.7
+NOISE = 0.1
+
+
+def mixup(batch: Tensor, least_kept: float = LEAST_KEPT) -> Tensor:
+    """Blend each row with another, keeping a share drawn from U(least_kept, 1), as in DACL."""
+    others = batch[torch.randperm(len(batch), device=batch.device)]
+    lost = batch.new_empty(len(batch), *[1] * (batch.ndim - 1)).uniform_(0, 1 - least_kept)
+    return batch.lerp(others, lost)
+
+
+def noisy_views(batch: Tensor, spread: Tensor | float) -> Tensor:
+    """Two views of each row (2n, ...), with noise in proportion to each feature's `spread`."""
+    views = mixup(torch.cat([batch, batch]))
+    return views.add_(torch.randn_like(views).mul_(NOISE * spread))

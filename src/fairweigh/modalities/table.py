@@ -1,0 +1,154 @@
+"""Tables: DataFrames of any column types, and 2-D arrays."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from fairweigh import limits
+from fairweigh.errors import FairweighWarning, InputError, listing, missing_column
+from fairweigh.modalities.base import Modality, Plain, Source
+from fairweigh.modalities.columns import OTHER, Column, read_column
+from fairweigh.modalities.features import Features, Ramps
+from fairweigh.modalities.mixup import noisy_views
+
+HIDDEN_WIDTH = 128
+MOST_RAMPS = 24  # for one number
+RAMP_BUDGET = 2048  # for all of them, so that wide tables get fewer each
+BLOCK_CELLS = 2**23  # encoded at once when predicting
+
+
+@dataclass
+class Table(Modality):
+    name = "table"
+    # In float32 a row's score would depend, in its last digits, on the rest of its batch.
+    precision = torch.float64
+    embedding_width = 32
+
+    columns: list[Column]
+    layout: list[Ramps | int]
+    left_out: dict[str, str]  # the reason for each column
+
+    def __post_init__(self) -> None:
+        self.feature_width = self.stem().width
+
+    @classmethod
+    def fit(cls, X: pd.DataFrame) -> Self:
+        limits.check(X.shape[1], limits.COLUMNS, "columns")
+        readings = {name: read_column(name, _column(X, name)) for name in X.columns}
+        columns = [reading for reading in readings.values() if isinstance(reading, Column)]
+        left_out = {name: reason for name, reason in readings.items() if isinstance(reason, str)}
+        if not columns:
+            reasons = "; ".join(f'"{name}": {why}' for name, why in list(left_out.items())[:5])
+            raise InputError(f"No column can be learned from. {reasons}.")
+        numbers = sum(column.width for column in columns if column.kind != "category")
+        most = int(np.clip(min(RAMP_BUDGET // max(numbers, 1), len(X) // 20), 2, MOST_RAMPS))
+        layout: list[Ramps | int] = []
+        for column in columns:
+            if column.kind == "category":
+                layout.append(len(column.categories))
+            else:
+                layout += [Ramps.fit(part, most) for part in column.encode(X[column.name])]
+        return cls(columns, layout, left_out)
+
+    def stem(self) -> Features:
+        return Features(self.layout)
+
+    def encoder(self) -> nn.Module:
+        return nn.Sequential(
+            nn.Linear(self.feature_width, HIDDEN_WIDTH),
+            nn.ReLU(),
+            nn.Linear(HIDDEN_WIDTH, self.embedding_width),
+        )
+
+    def encode(self, X: pd.DataFrame) -> np.ndarray:
+        """The stem's input (rows, inputs). Columns are found by name, and others are ignored."""
+        parts = [column.encode(_column(X, column.name)) for column in self.columns]
+        return np.concatenate(parts).T
+
+    def input_columns(self) -> list[Column]:
+        """The column that each of the stem's inputs comes from."""
+        return [column for column in self.columns for _ in range(column.width)]
+
+    def source(self, X: pd.DataFrame, stem: nn.Module, device: torch.device) -> Source:
+        return TableRows(self, torch.from_numpy(self.encode(X)).contiguous().to(device), stem)
+
+    def batches(self, X: pd.DataFrame) -> Iterator[Tensor]:
+        inputs = self.input_columns()
+        unknown = np.zeros(len(inputs))
+        step = max(BLOCK_CELLS // len(inputs), self.chunk)
+        for start in range(0, max(len(X), 1), step):
+            encoded = self.encode(X.iloc[start : start + step] if len(X) > step else X)
+            unknown += (encoded == OTHER).sum(axis=0)
+            yield from (part.contiguous() for part in torch.from_numpy(encoded).split(self.chunk))
+        changed = [
+            column.name
+            for column, count in zip(inputs, unknown, strict=True)
+            if column.kind == "category" and count > 5 + len(X) * (1.5 * column.other_share + 0.05)
+        ]
+        if changed:
+            message = f"Many values of {listing(changed)} were not seen in training."
+            warnings.warn(f"{message} They count as rare values.", FairweighWarning, stacklevel=2)
+
+    def to_config(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], encoder: nn.Module | None) -> Self:
+        columns = [Column(**column) for column in config["columns"]]
+        layout = [entry if isinstance(entry, int) else Ramps(**entry) for entry in config["layout"]]
+        if sum(column.width for column in columns) != len(layout):
+            raise ValueError("its columns don't match its inputs")
+        return cls(columns, layout, config["left_out"])
+
+
+def _column(X: pd.DataFrame, name: str) -> pd.Series:
+    if name not in X.columns:
+        raise missing_column(name, X.columns)
+    values = X[name]
+    if values.ndim > 1:
+        raise InputError(f'{values.shape[1]} columns are named "{name}". Give each its own name.')
+    return values
+
+
+class TableRows(Source):
+    """Rows stay compact, and become features one batch at a time."""
+
+    def __init__(self, table: Table, encoded: Tensor, stem: nn.Module) -> None:
+        self.table, self.encoded, self.stem = table, encoded, stem
+        self.spread = self.clean(torch.randperm(len(encoded))[:2048]).std(dim=0, correction=0)
+
+    def _encoded(self, rows: Tensor) -> Tensor:
+        return self.encoded.index_select(0, rows.to(self.encoded.device, non_blocking=True))
+
+    def clean(self, rows: Tensor) -> Tensor:
+        features: Tensor = self.stem(self._encoded(rows))
+        return features.float()
+
+    def views(self, rows: Tensor) -> Tensor:
+        return noisy_views(self.clean(rows), self.spread)
+
+    def plain(self, rows: Tensor) -> Plain:
+        categorical = np.array([isinstance(entry, int) for entry in self.table.layout])
+        return Plain(self._encoded(rows).cpu().numpy(), categorical)
+
+    def traits(self, rows: Tensor) -> Tensor:
+        """Categories, and numbers that take few values, such as codes, counts and ages.
+
+        Fine measurements are left out: pushing a model off what they share can widen a gap.
+        """
+        features = self.clean(rows).cpu()
+        one_hot = features[:, : self.table.stem().categories]
+        traits = [one_hot / (4 * one_hot.var(dim=0, correction=0) + 1e-9) ** 0.25]
+        plain = self.plain(rows)
+        for numbers in plain.values.T[~plain.categorical]:
+            _, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+            if counts[counts >= max(0.01 * len(numbers), 2)].sum() > len(numbers) / 2:
+                ranks = (counts.cumsum() - counts / 2)[codes]
+                traits.append(torch.tensor(0.35 * ranks / (ranks.std() + 1e-9)).float()[:, None])
+        return torch.cat(traits, dim=1)

@@ -1,0 +1,59 @@
+"""Check the estimator's settings, before any work is done."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import torch
+
+from fairweigh.errors import InputError, listing
+from fairweigh.fairness.rule import SIDES, Goal
+from fairweigh.labels import find_label, usual_positive
+from fairweigh.methods import METHODS
+
+
+def check_settings(settings: dict[str, Any]) -> None:
+    def number(name: str, kind: type = Real) -> Any:
+        return settings[name] if isinstance(settings[name], kind) else np.nan
+
+    def unset(name: str) -> bool:
+        return settings[name] is None
+
+    rules = {
+        "method": (settings["method"] in list(METHODS), f"one of {listing(METHODS, most=20)}"),
+        "constraint": (settings["constraint"] in list(SIDES), f"one of {listing(SIDES)}"),
+        "max_accuracy_loss": (0 <= number("max_accuracy_loss") < 1, "a fraction, such as 0.01"),
+        "selection_rate": (
+            unset("selection_rate") or 0 < number("selection_rate") < 1,
+            "a fraction between 0 and 1",
+        ),
+        "epochs": (unset("epochs") or number("epochs", Integral) >= 1, "a whole number from 1"),
+        "batch_size": (number("batch_size", Integral) >= 2, "a whole number from 2"),
+    }
+    for name, (holds, rule) in rules.items():
+        if not holds:
+            raise InputError(f"{name} must be {rule}, but it is {settings[name]!r}.")
+
+
+def read_goal(settings: dict[str, Any], classes: np.ndarray) -> Goal:
+    labels, label = classes.tolist(), settings["pos_label"]
+    label = usual_positive(labels) if label is None else find_label(label, labels)
+    one_sided = settings["constraint"] == "equal_opportunity" and len(labels) == 2
+    if label is None and (one_sided or settings["selection_rate"] is not None):
+        raise InputError(
+            f"A selection rate, or equal opportunity, needs to know which of {listing(labels)} "
+            "means selected. Give it as pos_label (--pos-label)."
+        )
+    # The other goals treat two classes alike, so either will do.
+    positive = labels.index(label) if label is not None else 1 if len(labels) == 2 else None
+    budget, rate = settings["max_accuracy_loss"], settings["selection_rate"]
+    return Goal(settings["constraint"], float(budget), positive, rate)
+
+
+def read_device(name: str | torch.device | None) -> torch.device:
+    if name in (None, "auto"):
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f'The device "{name}" is not available here. Try "cpu".') from error
