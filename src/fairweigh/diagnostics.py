@@ -71,7 +71,7 @@ def weakness(decisions: np.ndarray, labels: np.ndarray, accuracy: float) -> Iter
     if np.bincount(decisions).max() > 0.999 * len(decisions):
         yield (
             "The model is constant: it gives almost every row the same class, so it has no gaps "
-            "and no use as it is. Its risks may still rank rows well; set a selection rate to use them."
+            "and no use as it is. Its risks may still rank rows well: set a selection rate."
         )
     elif accuracy < commonest + 0.02 * (1 - commonest):
         yield (

@@ -143,7 +143,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self.estimates_groups_ = fit.network.rule.shape.groups > 0
         self.left_out_ = fit.modality.left_out if isinstance(fit.modality, Table) else {}
         for stale in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if data["columns"]:
             self.n_features_in_ = data["columns"]
         if data["column_names"]:

@@ -83,7 +83,8 @@ def _data_notes(method: Method) -> Iterator[str]:
     if isinstance(task.modality, Table):
         names = [column.name for column in task.modality.input_columns()]
         known, rest = task.source.plain(labelled), task.source.plain(unlabelled)
-        assert known and rest
+        assert known
+        assert rest
         yield from diagnostics.leaks(known, names, task.labels[labelled].numpy())
         yield from diagnostics.shift(known.values, rest.values, names, known.categorical)
 

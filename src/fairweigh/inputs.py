@@ -15,7 +15,8 @@ from fairweigh.modalities.table import Table
 
 
 def modality_class(name: str) -> type[Modality]:
-    return {"table": Table, "custom": Custom}[name]
+    classes: dict[str, type[Modality]] = {"table": Table, "custom": Custom}
+    return classes[name]
 
 
 def modality_name(X: Any, encoder: object) -> str:

@@ -59,7 +59,7 @@ def _check_numbers(classes: np.ndarray, stated: bool) -> None:
         raise InputError("Input y contains infinity. Mark an unlabelled row with NaN or None.")
     if (classes != classes.astype(int)).any():
         raise InputError(
-            f"Unknown label type: continuous. Labels must be classes, but they are {listing(classes)}."
+            f"Unknown label type: continuous. Labels must be classes, not {listing(classes)}."
         )
     if classes.min() == -1 and len(classes) > 2 and not stated:
         raise InputError(

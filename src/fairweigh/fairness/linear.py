@@ -24,7 +24,7 @@ def descend(parameters: list[Tensor], objective: Callable[[], Tensor], steps: in
 
 def linear_layer(weights: Tensor, offsets: Tensor) -> nn.Linear:
     """The layer x ↦ x @ weights + offsets."""
-    layer = nn.Linear(*weights.shape, device="meta")
+    layer = nn.Linear(len(weights), len(offsets), device="meta")
     layer.weight = nn.Parameter(weights.detach().T.contiguous())
     layer.bias = nn.Parameter(offsets.detach().clone())
     return layer

@@ -80,7 +80,9 @@ class Rule(nn.Module):
     def contrasts(self, inputs: Tensor, risk: Tensor) -> Tensor:
         """c(x), before scaling: (rows, judged, sides, stand-ins)."""
         sides = self.sides(risk)
-        joint = (sides.flatten(1, 2) @ self.stand_ins(inputs, risk)).unflatten(1, sides.shape[1:3])
+        joint: Tensor = (sides.flatten(1, 2) @ self.stand_ins(inputs, risk)).unflatten(
+            1, sides.shape[1:3]
+        )
         return joint - sides.sum(dim=3, keepdim=True) * self.centres
 
     def forward(self, inputs: Tensor, risk: Tensor) -> Tensor:

@@ -129,7 +129,8 @@ class Fair(Paper):
             return [{"held_out_accuracy": None, "held_out_loss_error": None}] * rule.shape.points
         inputs = self.inputs(rows, self.width).double()
         risk, right = lesson.held_out_logits.double().softmax(dim=1), []
-        for rule.point in range(rule.shape.points):
+        for point in range(rule.shape.points):
+            rule.point = point
             decisions = torch.cat([rule(*part).argmax(dim=1) for part in _chunks(inputs, risk)])
             right.append((decisions == self.task.labels[rows]).double())
         return [
