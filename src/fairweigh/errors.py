@@ -29,3 +29,10 @@ def missing_column(name: object, columns: Iterable[object]) -> InputError:
     nearest = get_close_matches(str(name), names, n=1)
     hint = f'Did you mean "{nearest[0]}"?' if nearest else f"The columns are {listing(names)}."
     return InputError(f'There is no column "{name}". {hint}')
+
+
+def missing_extra(name: str) -> InputError:
+    """The error for an optional part that isn't installed, with the command that installs it."""
+    return InputError(
+        f'This needs the "{name}" extra. In your clone of fairweigh, run: pip install ".[{name}]"'
+    )

@@ -141,7 +141,11 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self.history_, self.trade_off_ = pd.DataFrame(fit.history), pd.DataFrame(fit.trade_off)
         self.notes_ = fit.notes
         self.estimates_groups_ = fit.network.rule.shape.groups > 0
-        self.left_out_ = fit.modality.left_out if isinstance(fit.modality, Table) else {}
+        judged = fit.network.rule.shape.judged
+        self.pos_label_ = classes.tolist()[judged[0]] if len(judged) == 1 else None
+        table = fit.modality if isinstance(fit.modality, Table) else None
+        self.input_kinds_ = {column.name: column.kind for column in table.columns} if table else {}
+        self.left_out_ = table.left_out if table else {}
         for stale in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         if data["columns"]:
@@ -161,6 +165,24 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
     def predict_risk(self, X: Any) -> np.ndarray:
         """Calibrated chances (rows, classes), before any adjustment for fairness."""
         return self._outputs(X, "risk")[0]
+
+    def decide(self, X: Any) -> pd.DataFrame:
+        """Each row's `prediction`, adjusted `score` and calibrated `risk`, from one pass.
+
+        With two classes the figures are those of `pos_label_`, and otherwise of the prediction.
+        """
+        scores, risks = self._outputs(X, "probabilities", "risk")
+        decisions = scores.argmax(axis=1)
+        shown = np.arange(len(scores)), self._shown(decisions)
+        return pd.DataFrame(
+            {"prediction": self.classes_[decisions], "score": scores[shown], "risk": risks[shown]},
+            index=X.index if isinstance(X, pd.DataFrame | pd.Series) else None,
+        )
+
+    def _shown(self, decisions: np.ndarray) -> np.ndarray:
+        if len(self.classes_) > 2:
+            return decisions
+        return np.full_like(decisions, self.fit_.network.rule.shape.judged[0])
 
     def transform(self, X: Any) -> np.ndarray:
         """The learned representation (rows, width)."""
