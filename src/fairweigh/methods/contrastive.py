@@ -1,0 +1,22 @@
+"""The contrastive baseline: SimCLR (Chen et al. 2020), then a linear head."""
+
+from collections.abc import Iterable
+
+from torch import Tensor
+
+from fairweigh.methods.base import Method
+from fairweigh.nn import info_nce
+from fairweigh.training.loop import Phase, Step
+
+
+class Contrastive(Method):
+    def phases(self) -> Iterable[Phase]:
+        yield Phase("Contrastive", self.pool_steps(), self.options["learning_rate"], self.step)
+
+    def step(self, number: int) -> Step:
+        projections = self.projector(self.encoder(self.task.source.views(self.pool[number])))
+        loss = self.reduce_view_losses(info_nce(projections, self.options["temperature"]))
+        return Step(loss, {"contrastive_loss": loss})
+
+    def reduce_view_losses(self, losses: Tensor) -> Tensor:
+        return losses.mean()
