@@ -116,7 +116,7 @@ def probable_attribute(name: str, values: Any, reference: Any) -> ProbableAttrib
     shares = np.column_stack([as_floats(column) for _, column in table.items()])
     if len(groups) == 1:
         groups, shares = [groups[0], f"not {groups[0]}"], np.column_stack([shares, 1 - shares])
-    unknown = np.isnan(shares).all(axis=1)
+    unknown = np.asarray(np.isnan(shares).all(axis=1))
     totals = shares.sum(axis=1)
     wrong = ~unknown & ~((np.abs(totals - 1) <= 0.02) & (shares >= 0).all(axis=1))
     if wrong.any():
