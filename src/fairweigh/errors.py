@@ -1,5 +1,6 @@
 """What fairweigh raises and warns, and the wording that its messages share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -21,6 +22,15 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     quoted = [f'"{value}"' for value in values]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
+
+
+def printable(text: str) -> str:
+    """Text with no control character that a terminal would act on.
+
+    >>> printable("a\\x1b[2Jb")
+    'a�[2Jb'
+    """
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def missing_column(name: object, columns: Iterable[object]) -> InputError:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+SCARCE_ROWS = 20_000
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -51,17 +53,28 @@ def sample(
     *,
     needed: Callable[[pd.DataFrame], ArrayLike] | None = None,
     needed_rows: int | None = None,
+    scarce: Callable[[pd.DataFrame], ArrayLike] | None = None,
     seed: int | None = 0,
 ) -> Sample:
     """Draw up to `needed_rows` (or `rows`) of the rows that `needed` marks, and `rows` others.
 
+    Of the rows that `scarce` marks, more join their sample if it takes that to have 20,000.
     The result depends on the seed, and not on how the stream is cut into frames.
     """
     random = np.random.default_rng(seed)
     marked, others = _Reservoir(rows if needed_rows is None else needed_rows), _Reservoir(rows)
+    extra = _Reservoir(SCARCE_ROWS)
     for frame in frames:
         keys = random.random(len(frame))
         mask = np.asarray(needed(frame), bool) if needed else np.zeros(len(frame), bool)
         marked.add(frame, keys, mask)
         others.add(frame, keys, ~mask)
-    return Sample(marked.shuffled(), others.shuffled(), marked.seen + others.seen, marked.seen)
+        if scarce:
+            extra.add(frame, keys, np.asarray(scarce(frame), bool))
+    drawn = [marked.shuffled(), others.shuffled()]
+    if extra.seen:
+        more = extra.shuffled()
+        mask = np.asarray(needed(more), bool) if needed else np.zeros(len(more), bool)
+        for i, part in enumerate([more[mask], more[~mask]]):
+            drawn[i] = pd.concat([drawn[i], part[~part.index.isin(drawn[i].index)]])
+    return Sample(drawn[0], drawn[1], marked.seen + others.seen, marked.seen)

@@ -1,0 +1,27 @@
+"""The command line. A command parses options, calls one library function and shows the result.
+
+Each command imports its job when it runs, so that `--help` loads nothing heavy.
+"""
+
+from collections.abc import Callable, Sequence
+
+import typer
+
+from fairweigh.cli.running import guarded
+
+app = typer.Typer(
+    help="Train and audit fair classifiers with few labels and little or no demographic data.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Drawing help with rich would double the time that it takes.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+COMMANDS: list[Callable[..., None]] = []
+for command in COMMANDS:
+    app.command()(guarded(command))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    app(arguments, prog_name="fairweigh")

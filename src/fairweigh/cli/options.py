@@ -1,0 +1,65 @@
+"""The arguments and options that commands share, as annotations."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def option(metavar: str, text: str, **more: Any) -> Any:
+    return Option(metavar=metavar, help=text, **more)
+
+
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA",
+        help="A table (CSV, TSV, gzipped, .xlsx, Parquet), or a folder of Parquet files or images.",
+    ),
+]
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A model.safetensors file, or the folder that holds one.")
+]
+OutFolder = Annotated[Path, option("DIR", "The folder to write into.")]
+OutTable = Annotated[
+    Path, option("FILE", "The table to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.")
+]
+
+Label = Annotated[str, option("COLUMN", "The true outcome. A blank marks an unlabelled row.")]
+Sensitive = Annotated[
+    list[str] | None, option("COLUMN", "A column of groups, never an input. Repeat for several.")
+]
+PosLabel = Annotated[
+    str | None, option("CLASS", "The class that means selected. 1, true and yes need none.")
+]
+Bins = Annotated[
+    list[str] | None,
+    option("COLUMN=CUTS", "Where to cut a sensitive column of numbers, as in age=25,40,65."),
+]
+Tolerance = Annotated[float, option("GAP", "The largest gap that counts as none.")]
+FailAbove = Annotated[
+    float | None, option("GAP", "Exit with status 3 if a gap is surely above this, such as 0.1.")
+]
+
+Categorical = Annotated[
+    list[str] | None, option("COLUMN", "Read as categories, not numbers. Repeat for several.")
+]
+Exclude = Annotated[list[str] | None, option("COLUMN", "Leave out. Repeat for several.")]
+Decimal = Annotated[str | None, option("MARK", 'The decimal mark, "." or ",", if it is unclear.')]
+DateFormat = Annotated[str | None, option("FORMAT", 'How dates are written, as in "%d/%m/%Y".')]
+Missing = Annotated[
+    list[str] | None, option("WORD", "A value that means missing. Repeat for several.")
+]
+Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook to read.")]
+LabelsFile = Annotated[
+    Path | None, option("FILE", "For images: a table of file names, labels and groups.")
+]
+
+Labelled = Annotated[
+    float | None, option("SHARE", "For a trial, keep labels on only this share of training rows.")
+]
+Encoder = Annotated[str | None, option("NAME", "For images: a timm model's name.")]
+Epochs = Annotated[int | None, option("N", "Passes over the unlabelled rows.", min=1)]
+BatchSize = Annotated[int, option("N", "Unlabelled rows in a step.", min=2)]
+Device = Annotated[str | None, option("NAME", "cpu, cuda or the like. A GPU is used if found.")]
+Seed = Annotated[int, option("N", "Seeds every random choice.", min=0, max=2**32 - 1)]

@@ -1,0 +1,164 @@
+"""From a table or a folder of images, and the options for reading it, to a `Dataset`."""
+
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from fairweigh.errors import FairweighWarning, InputError, listing
+from fairweigh.experiments.datasets import Dataset
+from fairweigh.files import Kind, Table, sample
+from fairweigh.files.images import ImageFolder, is_image_folder, read_image_folder
+from fairweigh.files.names import Names
+from fairweigh.files.values import MAYBE_MISSING
+from fairweigh.labels import usual_positive
+from fairweigh.progress import track
+
+# Of a larger table, this much is kept of the labelled rows, and as much again of the others.
+MOST_ROWS = 250_000
+MOST_CELLS = 15_000_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options for reading DATA. A list may be None, as the command line leaves it."""
+
+    categorical: Sequence[str] | None = None
+    exclude: Sequence[str] | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    missing: Sequence[str] | None = None
+    sheet: str | None = None
+    labels_file: Path | None = None
+
+    def table(self, path: str | Path) -> Table:
+        return Table(
+            path,
+            decimal=self.decimal,
+            date_format=self.date_format,
+            missing=self.missing or (),
+            sheet=self.sheet,
+        )
+
+    def open(self, path: str | Path) -> Table | ImageFolder:
+        if is_image_folder(path):
+            return read_image_folder(path, self.labels_file and self.table(self.labels_file))
+        if self.labels_file:
+            raise InputError(f'--labels-file is for a folder of images, and "{path}" is not one.')
+        return self.table(path)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """What was read. `data` is a sample where the file has too many rows to hold."""
+
+    data: Dataset
+    rows: int
+    labelled_rows: int
+    set_aside: dict[str, str] = field(default_factory=dict)  # why each other column is no input
+    keys: pd.Series | None = None  # the column to split the rows by
+
+
+def load(
+    path: str | Path,
+    label: str,
+    sensitive: Iterable[str] | None = None,
+    reading: Reading | None = None,
+    seed: int = 0,
+    *,
+    key: str | None = None,
+) -> Loaded:
+    """Read DATA. Every column is a feature but the label, the groups and those excluded.
+
+    `key` names a column to return as `keys`. What the reader skipped is given as warnings.
+    """
+    reading = reading or Reading()
+    source = reading.open(path)
+    columns = columns_of(source)
+    find = Names(columns).find
+    label, groups = find(label), list(dict.fromkeys(map(find, sensitive or ())))
+    if label in groups:
+        raise InputError(f'"{label}" is both the label and a sensitive column. Choose one.')
+    roles = {label: "it is the label"} | dict.fromkeys(groups, "it is sensitive")
+    set_aside = dict.fromkeys(map(find, reading.exclude or ()), "it was excluded") | roles
+    for name in columns:
+        if (first := re.sub(r"\.\d+$", "", name)) in roles:
+            set_aside.setdefault(name, f'it has the same name as "{first}"')
+    features = [name for name in columns if name not in set_aside]
+    if isinstance(source, Table) and not features:
+        raise InputError(f'"{source.path.name}" has no column left to learn from.')
+    key = key and find(key)
+    categorical = list(map(find, reading.categorical or ()))
+    wanted = [label, *groups, *([key] if key else []), *features]
+    frame, rows, labelled = draw(source, wanted, {}, categorical, label, groups, seed)
+    labels = read_labels(frame[label], stated=label in categorical)
+    if isinstance(source, Table):
+        data = Dataset(frame[features], labels, frame[groups])
+    else:
+        data, set_aside = Dataset(source.paths, labels, frame[groups]), {}
+    return Loaded(data, rows, labelled, set_aside, frame[key] if key else None)
+
+
+def columns_of(source: Table | ImageFolder) -> list[str]:
+    return source.columns if isinstance(source, Table) else list(source.table.columns)
+
+
+def draw(
+    source: Table | ImageFolder,
+    columns: Sequence[str],
+    kinds: Mapping[str, Kind],
+    categorical: Sequence[str],
+    label: str | None,
+    groups: Sequence[str],
+    seed: int,
+) -> tuple[pd.DataFrame, int, int]:
+    """As many rows as can be held, in the file's order, with its counts of rows and of labels."""
+
+    def labelled(frame: pd.DataFrame) -> pd.Series:
+        return _has_label(frame[label]) if label else pd.Series(False, frame.index)
+
+    if isinstance(source, ImageFolder):
+        tell(source.notes)
+        frame = source.table.astype(dict.fromkeys(categorical, "category"))
+        return frame, len(frame), int(labelled(frame).sum())
+    chunks = source.chunks(columns, kinds=kinds, categorical=categorical)
+    tell(source.notes)
+    drawn = sample(
+        (chunk.frame for chunk in track(chunks, f"Reading {source.path.name}")),
+        min(MOST_ROWS, MOST_CELLS // (len(columns) + len(kinds))),
+        needed=labelled,
+        scarce=lambda frame: frame[list(groups)].notna().any(axis="columns"),
+        seed=seed,
+    )
+    return pd.concat([drawn.needed, drawn.others]).sort_index(), drawn.total, drawn.total_needed
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, FairweighWarning, stacklevel=3)
+
+
+def _has_label(column: pd.Series) -> pd.Series:
+    words = [word for word in column.dropna().unique() if str(word).lower() in MAYBE_MISSING]
+    return column.notna() & ~column.isin(words)
+
+
+def read_labels(column: pd.Series, stated: bool = False) -> pd.Series:
+    """A column as classes, so that 1 stays 1 beside blanks and "NA" is no class by accident.
+
+    `stated` says that the user listed it as categorical, and so means every value in it.
+    """
+    if stated:
+        return column
+    present = _has_label(column)
+    if len(doubtful := column[column.notna() & ~present].unique()):
+        if usual_positive(column[present].unique().tolist()) is None:
+            raise InputError(
+                f'Column "{column.name}" has {listing(doubtful)}, which may be a class or mean no '
+                f'label. Add --missing "{doubtful[0]}", or list "{column.name}" under --categorical.'
+            )
+        column = column.where(present)
+    return column.convert_dtypes() if column.dtype.kind == "f" else column
