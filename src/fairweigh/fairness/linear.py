@@ -40,10 +40,12 @@ def fit_head(
     weights = inputs.new_zeros(inputs.shape[1], classes, requires_grad=True)
     offsets = inputs.new_zeros(classes, requires_grad=True)
 
-    def objective() -> Tensor:
+    def objective(reduce: Callable[[Tensor], Tensor] = reduce) -> Tensor:
         losses = functional.cross_entropy(scaled @ weights + offsets, labels, reduction="none")
         return reduce(losses) + weights.square().sum() / len(inputs)
 
+    # At zero all losses tie, and a loss of the hardest rows has a kink that L-BFGS can't leave.
+    descend([weights, offsets], lambda: objective(torch.mean), steps=10)
     descend([weights, offsets], objective)
     return linear_layer(weights / scale, offsets - centre @ weights / scale)
 
