@@ -11,7 +11,9 @@ from fairweigh.training.loop import Phase, Step
 
 class Contrastive(Method):
     def phases(self) -> Iterable[Phase]:
-        yield Phase("Contrastive", self.pool_steps(), self.options["learning_rate"], self.step)
+        # As long as Algorithm 1's two phases together, so that the two can be compared.
+        steps = self.supervised_phase().steps + self.pool_steps()
+        yield Phase("Contrastive", steps, self.options["learning_rate"], self.step)
 
     def step(self, number: int) -> Step:
         projections = self.projector(self.encoder(self.task.source.views(self.pool[number])))

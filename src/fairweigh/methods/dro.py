@@ -1,0 +1,19 @@
+"""Distributionally robust optimisation (Hashimoto et al. 2018), of the encoder and the head."""
+
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from fairweigh.methods.contrastive import Contrastive
+from fairweigh.nn.robust import robust_loss
+
+
+class DRO(Contrastive):
+    # A smaller group asks for more than noisy labels allow, and the head then gives up.
+    defaults: ClassVar[dict[str, Any]] = {**Contrastive.defaults, "smallest_group": 0.7}
+
+    def reduce_view_losses(self, losses: Tensor) -> Tensor:
+        return robust_loss(losses, self.options["smallest_group"])
+
+    def reduce_head_losses(self, losses: Tensor) -> Tensor:
+        return self.reduce_view_losses(losses)

@@ -1,0 +1,32 @@
+"""Losses that need each row's group, after TAC (Hwang et al. 2020)."""
+
+from torch import Tensor
+
+
+def dependence_loss(first: Tensor, second: Tensor) -> Tensor:
+    """The mean squared correlation between the columns of (n, a) and those of (n, b)."""
+
+    def standardised(values: Tensor) -> Tensor:
+        return (values - values.mean(dim=0)) / (values.var(dim=0, correction=0) + 1e-6).sqrt()
+
+    return (standardised(first).T @ standardised(second) / len(first)).square().mean()
+
+
+def error_gap_loss(errors: Tensor, labels: Tensor, groups: Tensor) -> Tensor:
+    """How far the groups' mean errors lie apart within each class. All arguments are (n,).
+
+    It sums the variance of those means over the classes. For two groups and two classes, that is
+    (ΔTPR² + ΔFPR²)/4. A negative group is unknown, and stays out.
+
+    >>> import torch
+    >>> error_gap_loss(torch.tensor([1.0, 0.0]), torch.tensor([0, 0]), torch.tensor([0, 1]))
+    tensor(0.2500)
+    """
+    known = groups >= 0
+    cells = labels[known], groups[known]
+    empty = errors.new_zeros(int(labels.max()) + 1, int(groups.max()) + 1)
+    sizes = empty.index_put(cells, errors.new_ones(()), accumulate=True)
+    means = empty.index_put(cells, errors[known], accumulate=True) / sizes.clamp(min=1)
+    shares = sizes.sign() / sizes.sign().sum(dim=1, keepdim=True).clamp(min=1)
+    centres = (shares * means).sum(dim=1, keepdim=True)
+    return (shares * (means - centres).square()).sum()
