@@ -11,20 +11,20 @@ import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 from torch import nn
 
 from fairweigh import fitting, model_file
-from fairweigh.auditing.groups import read_groups
 from fairweigh.errors import FairweighWarning, InputError
+from fairweigh.explanation import Explainer, average_row, top_reasons
 from fairweigh.fairness.rule import Constraint
 from fairweigh.inputs import as_frame, column_names, fit_modality, modality_name, take
-from fairweigh.labels import aligned
+from fairweigh.matching import matched, select
 from fairweigh.methods import METHODS
 from fairweigh.modalities.custom import Augmentation
 from fairweigh.modalities.table import Table
-from fairweigh.settings import check_settings, read_device, read_goal
-from fairweigh.targets import encode_labels, read_labels
+from fairweigh.settings import as_json, check_settings, read_device, read_goal, read_seed
+from fairweigh.targets import encode_groups, encode_labels, read_labels, read_weights, row_order
 from fairweigh.training.task import UNKNOWN, Task
 
 
@@ -90,19 +90,15 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         rows = as_frame(X) if name == "table" else X
         if len(rows) < 2:
             raise InputError(f"Training needs at least two rows, but X has {len(rows)} sample(s).")
-        # Only the user's own index may line rows up.
-        reference = X if isinstance(X, pd.DataFrame | pd.Series) else range(len(rows))
-        labels = read_labels(y, reference)
-        weights = _read_weights(sample_weight, reference)
-        classes, codes = encode_labels(labels.where(weights > 0) if not weights.all() else labels)
+        reference = row_order(len(rows), X, y)
+        labels, weights = read_labels(y, reference), read_weights(sample_weight, reference)
+        classes, codes = encode_labels(labels, counted=weights > 0)
         goal = read_goal(settings, classes)
-        if not isinstance(reference, pd.DataFrame | pd.Series) and isinstance(y, pd.Series):
-            reference = y
-        attributes, groups = _read_groups(sensitive_features, reference)
+        attributes, groups = encode_groups(sensitive_features, reference)
         if attributes and not method.learns_from_groups:
             raise InputError(f'The method "{self.method}" does not use sensitive_features.')
 
-        with fitting.seeded(int(np.random.default_rng(self.random_state).integers(2**62)), device):
+        with fitting.seeded(read_seed(self.random_state), device):
             needed = (codes != UNKNOWN) | (groups != UNKNOWN).any(axis=1)
             width = rows.shape[1] if name == "table" else 1
             used = fitting.choose_rows(needed, weights > 0, width)
@@ -122,22 +118,27 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
                 device=device,
             )
             fit = fitting.fit(task, stem, method, self.method_options or {}, self.checkpoint)
+        columns = list(as_frame(rows).columns) if isinstance(rows, pd.DataFrame) else []
         data = {
             "rows": len(rows),
             "labelled_rows": int((codes != UNKNOWN).sum()),
             "rows_with_groups": int((groups != UNKNOWN).any(axis=1).sum()),
             "attributes": attributes,
-            "columns": rows.shape[1] if name == "table" else None,
-            "column_names": column_names(X) if name == "table" else None,
+            "columns": len(columns) or None,
+            "column_names": columns or None,
+            "named": bool(columns and column_names(X)),
             "version": version("fairweigh"),
         }
-        self._adopt(fit, classes, data)
+        average = average_row(task.source, len(used)) if name == "table" else []
+        self._adopt(fit, classes, data, average)
         for note in fit.notes:
             warnings.warn(note, FairweighWarning, stacklevel=2)
         return self
 
-    def _adopt(self, fit: fitting.Fit, classes: np.ndarray, data: dict[str, Any]) -> None:
-        self.fit_, self.classes_, self.data_ = fit, classes, data
+    def _adopt(
+        self, fit: fitting.Fit, classes: np.ndarray, data: dict[str, Any], average: list[float]
+    ) -> None:
+        self.fit_, self.classes_, self.data_, self.average_row_ = fit, classes, data, average
         self.history_, self.trade_off_ = pd.DataFrame(fit.history), pd.DataFrame(fit.trade_off)
         self.notes_ = fit.notes
         self.estimates_groups_ = fit.network.rule.shape.groups > 0
@@ -150,7 +151,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
             self.__dict__.pop(stale, None)
         if data["columns"]:
             self.n_features_in_ = data["columns"]
-        if data["column_names"]:
+        if data["named"]:
             self.feature_names_in_ = np.array(data["column_names"], dtype=object)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -179,6 +180,25 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
             index=X.index if isinstance(X, pd.DataFrame | pd.Series) else None,
         )
 
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Each column's share of `decide`'s score, less that class's `reference_scores()`."""
+        return self._explainer().explain(self._rows(X), self._shown)
+
+    def reasons(self, X: Any, n: int = 4) -> pd.DataFrame:
+        """The `n` columns that pushed each row hardest toward its decision, as reason_1 onward."""
+        # With two classes, a push toward one is as large a push away from the other.
+        return top_reasons(self._explainer().explain(self._rows(X), lambda decisions: decisions), n)
+
+    def reference_scores(self) -> np.ndarray:
+        """The scores (classes,) of the average training row, from which `explain` starts."""
+        return self._explainer().reference()
+
+    def _explainer(self) -> Explainer:
+        check_is_fitted(self)
+        if not isinstance(self.fit_.modality, Table):
+            raise InputError("Reasons are columns of a table, and this model doesn't take one.")
+        return Explainer(self.fit_.modality, self.fit_.network, self.average_row_)
+
     def _shown(self, decisions: np.ndarray) -> np.ndarray:
         if len(self.classes_) > 2:
             return decisions
@@ -190,11 +210,13 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that have a label."""
-        labels, weights = read_labels(y, X), _read_weights(sample_weight, X)
-        known = labels.notna().to_numpy()
+        predictions = self.predict(X)
+        reference = row_order(len(predictions), X, y)
+        labels, weights = read_labels(y, reference), read_weights(sample_weight, reference)
+        known = labels.notna().to_numpy() & (weights > 0)
         if not known.any():
             raise InputError("No row has a label to score against. Split with LabelledKFold.")
-        right = self.predict(X)[known] == labels[known].to_numpy(dtype=object)
+        right = predictions[known] == labels[known].to_numpy(dtype=object)
         return float(np.average(right, weights=weights[known]))
 
     def with_accuracy_loss(self, max_accuracy_loss: float) -> Self:
@@ -207,6 +229,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
+        _check_feature_names_in(self, input_features, generate_names=False)
         width = self.fit_.modality.embedding_width
         return np.array([f"embedding_{position}" for position in range(width)], dtype=object)
 
@@ -214,23 +237,18 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         """Write one safetensors file, which `fairweigh.load` opens."""
         check_is_fitted(self)
         settings = self.get_params(deep=False) | {"device": None, "checkpoint": None}
-        described = {"settings": _plain(settings), "classes": self.classes_.tolist()}
-        model_file.write(path, self.fit_, described | {"data": self.data_})
+        described = {"settings": as_json(settings), "classes": self.classes_.tolist()}
+        model_file.write(
+            path, self.fit_, described | {"data": self.data_, "average": self.average_row_}
+        )
 
     def _rows(self, X: Any) -> Any:
-        """`X` as the modality takes it. Without names on both sides, columns go by position."""
+        """`X` as the modality takes it."""
         check_is_fitted(self)
-        if not isinstance(self.fit_.modality, Table):
+        if not (names := self.data_["column_names"]):
             return X
-        frame, names = as_frame(X), self.data_["column_names"]
-        if names and column_names(X):
-            return frame
-        if frame.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {frame.shape[1]} features, but FairClassifier is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return frame.set_axis(names or [f"x{i}" for i in range(frame.shape[1])], axis="columns")
+        frame = matched(X, names, self.data_["named"])
+        return frame if isinstance(self.fit_.modality, Table) else select(frame, names)
 
     def _outputs(self, X: Any, *names: str) -> list[np.ndarray]:
         """Some of the network's outputs, from one pass."""
@@ -250,32 +268,10 @@ def load(path: str | Path, encoder: nn.Module | None = None) -> FairClassifier:
         model = FairClassifier(**described["settings"])
         labels = described["classes"]
         classes = np.array(labels, dtype=object if isinstance(labels[0], str) else None)
-        model._adopt(fit, classes.reshape(fit.network.head.out_features), described["data"])
-    except (LookupError, TypeError, ValueError) as error:
+        classes = classes.reshape(fit.network.head.out_features)
+        features = fit.modality.feature_width if isinstance(fit.modality, Table) else 0
+        average = np.array(described["average"], dtype=float).reshape(features)
+        model._adopt(fit, classes, described["data"], average.tolist())
+    except model_file.MALFORMED as error:
         raise model_file.damaged(path) from error
     return model if encoder is None else model.set_params(encoder=encoder)
-
-
-def _read_weights(sample_weight: Any, reference: Any) -> np.ndarray:
-    if isinstance(sample_weight, pd.Series):
-        sample_weight = aligned(sample_weight, reference, "sample_weight")
-    rows = np.empty((len(reference), 0))
-    weights: np.ndarray = _check_sample_weight(sample_weight, rows, ensure_non_negative=True)
-    return weights
-
-
-def _read_groups(sensitive_features: Any, reference: Any) -> tuple[list[str], np.ndarray]:
-    """The attributes' names, and each row's group codes (rows, attributes)."""
-    if sensitive_features is None:
-        return [], np.empty((len(reference), 0), dtype=np.int64)
-    groups = read_groups(sensitive_features, reference)
-    codes = [groups[name].cat.codes.to_numpy(dtype=np.int64) for name in groups]
-    return [str(name) for name in groups], np.stack(codes, axis=1)
-
-
-def _plain(value: Any) -> Any:
-    """A setting as JSON. Modules and random states can't be held, and become None."""
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float) else None

@@ -51,7 +51,7 @@ def as_frame(X: Any) -> pd.DataFrame:
             rows = np.array(X, dtype=object) if isinstance(X, list) else X
             rows = check_array(rows, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
             X = pd.DataFrame(rows, copy=False)
-    names = names or [f"x{position}" for position in range(X.shape[1])]
+    names = names or [f"x{label}" for label in X.columns]
     return X if names == list(X.columns) else X.set_axis(names, axis="columns")
 
 

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from fairweigh.atomic import replacing
-from fairweigh.errors import InputError
+from fairweigh.errors import InputError, listing
 from fairweigh.fairness.rule import Rule, RuleShape
 from fairweigh.fitting import Fit
 from fairweigh.inputs import modality_class
@@ -19,6 +19,8 @@ from fairweigh.network import Network
 
 FORMAT = 1
 FILE_NAME = "model.safetensors"
+# What JSON of the wrong shape can raise.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 def write(path: str | Path, fit: Fit, estimator: dict[str, Any]) -> None:
@@ -37,12 +39,12 @@ def write(path: str | Path, fit: Fit, estimator: dict[str, Any]) -> None:
     # Copies, since safetensors refuses tensors that share memory, as tied weights do.
     tensors = {name: value.cpu().contiguous().clone() for name, value in state.items()}
     metadata = {"fairweigh_format": str(FORMAT), "fairweigh": json.dumps(description)}
-    with replacing(path) as scratch:
+    with replacing(_file(path)) as scratch:
         save_file(tensors, scratch, metadata)
 
 
 def read(path: str | Path, encoder: nn.Module | None) -> tuple[Fit, dict[str, Any]]:
-    path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    path = _file(path)
     if not path.is_file():
         raise InputError(f'There is no model at "{path}".')
     try:
@@ -58,8 +60,12 @@ def read(path: str | Path, encoder: nn.Module | None) -> tuple[Fit, dict[str, An
         return _rebuild(description, tensors, encoder), description["estimator"]
     except InputError:
         raise
-    except (SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+    except (SafetensorError, *MALFORMED) as error:
         raise damaged(path) from error
+
+
+def _file(path: str | Path) -> Path:
+    return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
 
 
 def damaged(path: str | Path) -> InputError:
@@ -77,10 +83,29 @@ def _rebuild(
         modality = kind.from_config(description["modality_config"], encoder)
         head = nn.Linear(shape.inputs, shape.classes)
         network = Network(modality.stem(), modality.encoder(), head, Rule(shape))
-    network.load_state_dict(tensors, assign=True)
+    _fill(network, tensors, modality.precision, own=encoder is not None)
     widths = (modality.embedding_width, modality.embedding_width + modality.feature_width)
     network.rule.point = range(shape.points).index(description["point"])
     if shape.inputs not in widths or not set(shape.judged) <= set(range(shape.classes)):
         raise ValueError("the head doesn't fit the encoder")
     records = (description[name] for name in ("history", "trade_off", "notes"))
     return Fit(modality, network.eval().requires_grad_(False), *records)
+
+
+def _fill(
+    network: Network, tensors: dict[str, torch.Tensor], precision: torch.dtype, own: bool
+) -> None:
+    """Put the file's tensors in place, if each has the size and type that the network needs."""
+    network.encoder.to(precision)
+    needed, held = (
+        {name: (value.shape, value.dtype) for name, value in state.items()}
+        for state in (network.state_dict(), tensors)
+    )
+    if wrong := sorted(name for name in needed | held if needed.get(name) != held.get(name)):
+        if own and all(name.startswith("encoder.") for name in wrong):
+            raise InputError(
+                "The module isn't the one that this model was trained with: "
+                f"they differ in {listing(wrong, most=3)}."
+            )
+        raise ValueError("its tensors aren't those that it declares")
+    network.load_state_dict(tensors, assign=True)

@@ -1,5 +1,6 @@
 """Check the estimator's settings, before any work is done."""
 
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -29,6 +30,13 @@ def check_settings(settings: dict[str, Any]) -> None:
         ),
         "epochs": (unset("epochs") or number("epochs", Integral) >= 1, "a whole number from 1"),
         "batch_size": (number("batch_size", Integral) >= 2, "a whole number from 2"),
+        "method_options": (isinstance(settings["method_options"], Mapping | None), "a dict"),
+        "augmentation": (unset("augmentation") or callable(settings["augmentation"]), "a function"),
+        "random_state": (
+            isinstance(settings["random_state"], np.random.RandomState | np.random.Generator | None)
+            or number("random_state", Integral) >= 0,
+            "a whole number from 0",
+        ),
     }
     for name, (holds, rule) in rules.items():
         if not holds:
@@ -48,6 +56,21 @@ def read_goal(settings: dict[str, Any], classes: np.ndarray) -> Goal:
     positive = labels.index(label) if label is not None else 1 if len(labels) == 2 else None
     budget, rate = settings["max_accuracy_loss"], settings["selection_rate"]
     return Goal(settings["constraint"], float(budget), positive, rate)
+
+
+def read_seed(random_state: Any) -> int:
+    """A seed for torch. With None it comes from the system, not from NumPy's global state."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return int(np.random.default_rng(random_state).integers(2**62))
+
+
+def as_json(value: Any) -> Any:
+    """A setting as a model file holds it. Modules, functions and random states become None."""
+    if isinstance(value, Mapping):
+        return {name: as_json(item) for name, item in value.items()}
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else None
 
 
 def read_device(name: str | torch.device | None) -> torch.device:

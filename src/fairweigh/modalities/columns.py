@@ -17,6 +17,7 @@ MISSING = ""  # the key of a missing category
 OTHER = -1  # the code of a rare or unseen category
 NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64", "timedelta"}
 NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z]I[Dd]$")
+CODE = re.compile(r"0\d{1,30}|\d{16,30}")  # digits that are no quantity
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
 
@@ -38,6 +39,10 @@ class Column:
         if self.kind == "category":
             codes, keys = _keys(values)
             known = {key: code for code, key in enumerate(self.categories)}
+            if values.dtype.kind in "iuf":  # read as a number, the code 007 has become 7
+                known = {
+                    str(int(k)): code for k, code in known.items() if CODE.fullmatch(k)
+                } | known
             return np.array([known.get(key, OTHER) for key in keys], dtype=float)[None, codes]
         if self.kind == "date":
             return _date_parts(self._parsed(values, _dates, "dates"))
@@ -66,7 +71,11 @@ def read_column(name: str, values: pd.Series) -> Column | str:
     """Decide how to read a training column, or give the reason for leaving it out."""
     kind = _kind(values)
     if kind == "category":
-        return _read_categories(name, values)
+        reading = _read_categories(name, values)
+        covers_most = isinstance(reading, Column) and reading.other_share < 0.5
+        if covers_most or not _holds_numbers(values):
+            return reading
+        kind = "number"
     column = Column(name, kind)
     numbers = column.encode(values)[0]
     distinct = pd.unique(numbers)
@@ -83,13 +92,24 @@ def _kind(values: pd.Series) -> Kind:
         raise InputError("Complex data not supported.")
     if held in NUMERIC:
         return "number"
-    if held in {"datetime64", "datetime", "date"}:
+    if held in {"datetime64", "datetime", "date", "period"}:
         return "date"
     if held == "string":
         first = [text.strip() for text in values.dropna().iloc[:100] if text.strip()]
         if first and all(map(ISO_DATE.fullmatch, first)):
             return "date"
     return "category"
+
+
+def _holds_numbers(values: pd.Series) -> bool:
+    """Numbers held as text, as one stray blank or word leaves a column that pandas reads."""
+    if infer_dtype(values) not in ("string", "mixed", "mixed-integer"):
+        return False
+    text = values.dropna().iloc[:1000].astype(str).str.strip()
+    digits = text[text.str.contains(r"\d")]
+    if 2 * len(digits) <= (text != "").sum() or digits.str.fullmatch(CODE.pattern).any():
+        return False
+    return bool(_numbers(digits).notna().all())
 
 
 def _read_categories(name: str, values: pd.Series) -> Column | str:
@@ -150,6 +170,12 @@ def _numbers(values: pd.Series) -> pd.Series:
 
 
 def _dates(values: pd.Series) -> pd.Series:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    if infer_dtype(values) == "period":
+        values = values.astype(pd.PeriodIndex(values).dtype).dt.start_time
+    if infer_dtype(values) == "string":
+        values = values.str.strip()
     return pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True)
 
 

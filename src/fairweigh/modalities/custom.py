@@ -18,7 +18,7 @@ Augmentation = Callable[[Tensor], Tensor]
 
 @dataclass
 class Custom(Modality):
-    """The module takes rows of `X` as they are, with reals as float32."""
+    """The module takes rows of `X` as they are, with reals as float32 and integers as int64."""
 
     name = "custom"
     chunk = 256
@@ -28,6 +28,7 @@ class Custom(Modality):
     augmentation: Augmentation | None
     embedding_width: int
     shape: list[int]  # of one row
+    reals: bool  # or else whole numbers, such as tokens
 
     @classmethod
     def fit(cls, X: Any, module: nn.Module, augmentation: Augmentation | None) -> Self:
@@ -38,13 +39,14 @@ class Custom(Modality):
             )
         module = deepcopy(module).cpu().float()
         with torch.no_grad():
-            probe = deepcopy(module).eval()(rows[:2])
+            probe = module.eval()(rows[:2])  # which also gives lazy layers their sizes
         if not isinstance(probe, Tensor) or probe.ndim != 2:
             found = tuple(probe.shape) if isinstance(probe, Tensor) else type(probe).__name__
             raise InputError(f"The encoder must give a tensor (rows, width), but it gave {found}.")
         if not any(parameter.requires_grad for parameter in module.parameters()):
             raise InputError("The encoder has no trainable parameter.")
-        return cls(module, augmentation, probe.shape[1], list(rows.shape[1:]))
+        shape = list(rows.shape[1:])
+        return cls(module, augmentation, probe.shape[1], shape, rows.is_floating_point())
 
     def stem(self) -> nn.Module:
         return nn.Identity()
@@ -60,10 +62,12 @@ class Custom(Modality):
         if list(rows.shape[1:]) != self.shape:
             found = tuple(rows.shape[1:])
             raise InputError(f"Each row must have shape {tuple(self.shape)}, but it has {found}.")
-        yield from rows.split(self.chunk)
+        if rows.is_floating_point() and not self.reals:
+            raise InputError("The model was trained on whole numbers, but X holds reals.")
+        yield from (rows.float() if self.reals else rows).split(self.chunk)
 
     def to_config(self) -> dict[str, Any]:
-        return {"embedding_width": self.embedding_width, "shape": self.shape}
+        return {"embedding_width": self.embedding_width, "shape": self.shape, "reals": self.reals}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], encoder: nn.Module | None) -> Self:
@@ -77,12 +81,21 @@ class Custom(Modality):
 
 def _tensor(X: Any) -> Tensor:
     try:
-        rows = X.detach().cpu() if isinstance(X, Tensor) else torch.tensor(np.asarray(X))
-    except TypeError as error:
-        raise InputError("With your own encoder, X must hold numbers only.") from error
+        # A fresh array, since torch takes neither a reversed one nor one that is read-only.
+        rows = (
+            X.detach().cpu() if isinstance(X, Tensor) else torch.from_numpy(np.array(X, order="C"))
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "With your own encoder, X must hold numbers only, in rows of one shape. "
+            "Give columns one numeric type, and pad sequences to one length."
+        ) from error
     if not rows.isfinite().all():
         raise InputError("With your own encoder, X must hold no NaN or infinity.")
-    return rows.float() if rows.is_floating_point() else rows
+    if rows.is_floating_point():
+        return rows.float()
+    # Bytes are left as they are, since they may be pixels.
+    return rows if rows.dtype in (torch.uint8, torch.bool) else rows.long()
 
 
 class TensorRows(Source):
@@ -97,4 +110,11 @@ class TensorRows(Source):
         batch = self.clean(rows)
         if self.augment is None:
             return noisy_views(batch, self.spread)
-        return torch.cat([self.augment(batch.clone()), self.augment(batch.clone())])
+        first, second = self.augment(batch.clone()), self.augment(batch.clone())
+        alike = isinstance(first, Tensor) and first.shape == second.shape
+        if not (alike and len(first) == len(batch)):
+            raise InputError(
+                "`augmentation` must give a tensor with one view for each row of its batch, "
+                "in the same shape each time."
+            )
+        return torch.cat([first, second])
