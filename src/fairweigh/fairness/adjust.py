@@ -15,19 +15,15 @@ MOST_CONTRAST_CELLS = 2**24
 
 @dataclass(frozen=True)
 class StandIns:
-    """Linear scores on [inputs, risk]. The first `groups` are log-odds of being in a group."""
+    """Linear scores on [inputs, risk]. A group's is the log-odds of being in it."""
 
     weights: Tensor  # (inputs + classes, stand-ins)
     offsets: Tensor  # (classes, stand-ins), by the row's true class
-    groups: int = 0
+    are_groups: bool = False
 
     @classmethod
     def none(cls, inputs: int, classes: int) -> "StandIns":
         return cls(torch.zeros(inputs + classes, 0), torch.zeros(classes, 0))
-
-    def __add__(self, factors: "StandIns") -> "StandIns":
-        weights = torch.cat([self.weights, factors.weights], dim=1)
-        return StandIns(weights, torch.cat([self.offsets, factors.offsets], dim=1), self.groups)
 
 
 def fit_rule(
@@ -36,8 +32,9 @@ def fit_rule(
     """`inputs` and `risk` are for rows in random order."""
     classes, count = stand_ins.offsets.shape
     judged = list(range(classes)) if goal.positive is None else [goal.positive]
-    groups = stand_ins.groups
-    shape = RuleShape(inputs.shape[1], classes, judged, goal.constraint, groups, count - groups)
+    shape = RuleShape(
+        inputs.shape[1], classes, judged, goal.constraint, count, stand_ins.are_groups
+    )
     rule = Rule(shape)
     rule.stand_in_weights.copy_(stand_ins.weights)
     rule.stand_in_offsets.copy_(stand_ins.offsets)
@@ -46,9 +43,9 @@ def fit_rule(
     inputs, risk = inputs[:rows].double(), risk[:rows].double()
     mass = rule.sides(risk).sum(dim=3, keepdim=True).mean(dim=0).clamp(min=1e-9)
     rule.centres = rule.contrasts(inputs, risk).mean(dim=0) / mass
-    spread = (rule.centres * (1 - rule.centres)).clamp(min=LEAST_GROUP_SHARE)
-    spread[..., groups:] = 1
-    scale = 1 / (mass * spread)
+    scale = torch.ones_like(rule.centres) / mass
+    if shape.groups:
+        scale /= (rule.centres * (1 - rule.centres)).clamp(min=LEAST_GROUP_SHARE)
     contrasts = (rule.contrasts(inputs, risk) * scale).flatten(2).transpose(0, 1).contiguous()
 
     problem = Problem(risk.numpy(), contrasts.numpy(), judged, _rates(risk.numpy(), goal))

@@ -34,8 +34,8 @@ class RuleShape:
     classes: int
     judged: list[int]  # the classes whose gaps count
     constraint: Constraint
-    groups: int = 0  # stand-ins that are a group's probability; they come first
-    factors: int = 0
+    stand_ins: int = 0
+    groups: bool = False  # whether the stand-ins are chances of being in a group
     points: int = 1  # on the trade-off
 
 
@@ -51,7 +51,7 @@ class Rule(nn.Module):
     def __init__(self, shape: RuleShape) -> None:
         super().__init__()
         self.shape, self.point = shape, 0
-        stand_ins = shape.groups + shape.factors
+        stand_ins = shape.stand_ins
         contrasts = (len(shape.judged), len(SIDES[shape.constraint]), stand_ins)
         for name, size in {
             "stand_in_weights": (shape.inputs + shape.classes, stand_ins),
@@ -66,8 +66,7 @@ class Rule(nn.Module):
         """Each stand-in, were the row's true class k: (rows, classes, stand-ins)."""
         on_inputs, on_risk = self.stand_in_weights.split([self.shape.inputs, self.shape.classes])
         scores = (inputs @ on_inputs + risk @ on_risk)[:, None] + self.stand_in_offsets
-        groups = self.shape.groups
-        return torch.cat([scores[..., :groups].sigmoid(), scores[..., groups:]], dim=2)
+        return scores.sigmoid() if self.shape.groups else scores
 
     def sides(self, risk: Tensor) -> Tensor:
         """The chance of each true class, counted on each side: (rows, judged, sides, classes)."""
@@ -88,7 +87,7 @@ class Rule(nn.Module):
     def forward(self, inputs: Tensor, risk: Tensor) -> Tensor:
         """Adjusted probabilities (rows, classes). The largest is the decision."""
         penalties = self.thresholds[self.point].expand_as(risk)
-        if self.shape.groups or self.shape.factors:
+        if self.shape.stand_ins:
             terms = (self.contrasts(inputs, risk) * self.multipliers[self.point]).sum(dim=(2, 3))
             judged = torch.eye(self.shape.classes, dtype=risk.dtype, device=risk.device)
             penalties = penalties + terms @ judged[self.shape.judged]

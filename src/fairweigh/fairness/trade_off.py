@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 SMOOTHING = 0.02
+SMALL_GAP = 0.5  # as a share of the largest: the penalty is square below this, and linear above
 SHARE_OF_GAIN = 0.2  # the most that is spent of the model's gain over choosing at random
 LEAST_RETURN = 10.0  # a point of accuracy must remove a tenth of the stand-ins' gap
 BUDGETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05)
@@ -21,7 +22,11 @@ class Point:
     multipliers: np.ndarray  # (judged, contrasts)
     thresholds: np.ndarray  # (classes,)
     accuracy: float  # expected
-    gap: float  # of the stand-ins, as the root of their summed squares
+    gaps: np.ndarray  # of the stand-ins
+
+    @property
+    def gap(self) -> float:
+        return float(np.linalg.norm(self.gaps))
 
 
 class Problem:
@@ -54,16 +59,15 @@ class Problem:
             thresholds = hold_rates(scores, self.rates)
         chosen = np.eye(len(scores))[:, (scores - thresholds[:, None]).argmax(axis=0)]
         accuracy = float((chosen * self.risk.T).sum() / len(self.risk))
-        gap = float(np.linalg.norm(self.gaps(chosen)))
-        return Point(budget, multipliers, thresholds, accuracy, gap)
+        return Point(budget, multipliers, thresholds, accuracy, self.gaps(chosen))
 
-    def path(self) -> Iterator[np.ndarray]:
-        """Multipliers for a penalty of strength/2 · Σ gap², as the strength doubles."""
+    def path(self) -> Iterator[Point]:
+        """The best rule under a penalty on the gaps, as its strength doubles."""
         classes = self.risk.shape[1]
         # In these units the dual is about as steep in every direction.
         units = 1 / np.sqrt((self.contrasts**2).mean(axis=1) + 1e-12)
 
-        def dual(values: np.ndarray, strength: float) -> tuple[float, np.ndarray]:
+        def dual(values: np.ndarray, strength: np.ndarray) -> tuple[float, np.ndarray]:
             thresholds, multipliers = (
                 values[:classes],
                 values[classes:].reshape(units.shape) * units,
@@ -76,14 +80,20 @@ class Problem:
             value = SMOOTHING * (largest + np.log(totals)).mean() + thresholds @ self.rates
             slopes = (multipliers / strength - self.gaps(chosen)) * units
             slope = np.concatenate([self.rates - chosen.mean(axis=1), slopes.ravel()])
-            return value + (multipliers**2).sum() / (2 * strength), slope
+            return value + (multipliers**2 / strength).sum() / 2, slope
 
         values = np.concatenate([self.plain.thresholds, np.zeros(units.size)])
+        gaps = self.plain.gaps
+        largest = np.abs(gaps).max()
         for doubling in range(14):
-            strength = 1e-3 * 2**doubling / self.plain.gap**2
+            # Reweighted squares: a small gap is held as firmly as a large one is pushed down.
+            firmness = 1 / np.sqrt((gaps / largest) ** 2 + SMALL_GAP**2)
+            strength = 1e-3 * 2**doubling * firmness / self.plain.gap**2
             options = {"maxiter": 60, "gtol": 2e-5, "ftol": 1e-10}
             values = minimize(dual, values, (strength,), "L-BFGS-B", jac=True, options=options).x
-            yield values[classes:].reshape(units.shape) * units
+            point = self.point(values[classes:].reshape(units.shape) * units, 0.0)
+            gaps = point.gaps
+            yield point
 
 
 def trade_off(problem: Problem, max_accuracy_loss: float) -> list[Point]:
@@ -94,8 +104,7 @@ def trade_off(problem: Problem, max_accuracy_loss: float) -> list[Point]:
         return [plain]
     budgets = sorted({min(budget, most) for budget in (*BUDGETS, max_accuracy_loss) if budget > 0})
     points, last = [plain], plain
-    for multipliers in problem.path():
-        point = problem.point(multipliers, 0.0)
+    for point in problem.path():
         cost, lost = last.accuracy - point.accuracy, plain.accuracy - point.accuracy
         # The first steps are too small to judge: they move a handful of rows.
         if lost > BUDGETS[0] and (last.gap - point.gap) / plain.gap < LEAST_RETURN * cost:

@@ -68,7 +68,7 @@ class Method(ABC):
     def head_losses(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         return functional.cross_entropy(self.head(embeddings), labels, reduction="none")
 
-    def supervised_phase(self, passes: int = 6) -> Phase:
+    def supervised_phase(self, passes: int = 12) -> Phase:
         """Supervised contrastive training on the labelled rows. The head follows along."""
         task = self.task
         batches = Batches(self.draw_labelled.rows, task.batch_size)

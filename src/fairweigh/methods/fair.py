@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fairweigh.fairness import stand_ins
+from fairweigh.fairness.factors import factors
+from fairweigh.fairness.groups import Design, estimated_groups, memberships
 from fairweigh.fairness.adjust import StandIns, fit_rule
 from fairweigh.fairness.linear import calibrate, least_squares, linear_layer
 from fairweigh.fairness.rule import Rule
@@ -20,7 +21,7 @@ from fairweigh.training.task import UNKNOWN, Batches, Draws, Task
 
 REFRESH = 4  # steps that share one labelled gradient
 CONTRASTIVE_WEIGHT = 0.03  # beside the teacher's loss
-BLIND_WEIGHT_BESIDE_GROUPS = 0.1
+MOST_KNOWN_ROWS = 5000
 
 
 class Fair(Paper):
@@ -109,18 +110,21 @@ class Fair(Paper):
 
     def _stand_ins(self, inputs: Tensor, risk: Tensor, head: nn.Linear) -> StandIns:
         task = self.task
-        traits = task.source.traits(self.population)
-        if traits is None:
-            traits = inputs[:, -(task.modality.feature_width or self.width) :]
         known = self.sample((task.groups != UNKNOWN).any(dim=1).nonzero().flatten())
-        if not stand_ins.memberships(task.groups[known]):
-            return stand_ins.factors(inputs, risk, traits)
+        known = known[:MOST_KNOWN_ROWS]
+        if not memberships(task.groups[known]):
+            traits = task.source.traits(self.population)
+            features = inputs[:, -(task.modality.feature_width or self.width) :]
+            return factors(inputs, risk, features if traits is None else traits)
+        sizes = [task.modality.embedding_width, *task.modality.feature_blocks(), task.classes]
+        blocks = torch.repeat_interleave(torch.tensor(sizes))
+        design = Design.fit(torch.cat([inputs, risk], dim=1)[:5000], blocks)
         known_inputs, labels = self.inputs(known, self.width), task.labels[known]
         known_risk = head(known_inputs).detach().softmax(dim=1)
-        one_hot = functional.one_hot(labels.clamp(min=0), task.classes).float()
-        truth = one_hot.where(labels[:, None] != UNKNOWN, known_risk)
-        groups = stand_ins.estimated_groups(known_inputs, known_risk, truth, task.groups[known])
-        return groups + stand_ins.factors(inputs, risk, traits, BLIND_WEIGHT_BESIDE_GROUPS)
+        surprise = functional.one_hot(labels.clamp(min=0), task.classes) - known_risk
+        surprise[labels == UNKNOWN] = 0
+        values = torch.cat([known_inputs, known_risk], dim=1)
+        return estimated_groups(design, values, surprise, task.groups[known])
 
     def _check(self, rule: Rule, lesson: Lesson) -> list[dict[str, float | None]]:
         """Each point's accuracy on real labels, with risks from models that never saw them."""

@@ -60,6 +60,10 @@ class Modality(ABC):
         """Layers between the embedding and the contrastive loss. They are not saved."""
         return nn.Identity()
 
+    def feature_blocks(self) -> list[int]:
+        """The lengths of the runs of features that describe one thing, such as a column."""
+        return [self.feature_width]
+
     @abstractmethod
     def source(self, X: Any, stem: nn.Module, device: torch.device) -> Source: ...
 

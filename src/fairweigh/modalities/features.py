@@ -6,6 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+# An outcome can jump between neighbouring codes or counts. Along a measurement it is smoother.
+FEW_VALUES = 256
+SMOOTH_RAMPS = 16
+
 
 @dataclass(frozen=True)
 class Ramps:
@@ -19,6 +23,8 @@ class Ramps:
     def fit(cls, numbers: np.ndarray, most: int) -> "Ramps":
         present = numbers[~np.isnan(numbers)]
         distinct, counts = np.unique(present, return_counts=True)
+        if len(distinct) > FEW_VALUES:
+            most = min(most, SMOOTH_RAMPS)
         knots = distinct
         if len(distinct) > most + 1:
             # The root keeps a common value, such as 0, from taking all the knots.
@@ -62,7 +68,9 @@ class Features(nn.Module):
                 # They follow from the layout, so a model file need not hold them.
                 buffer = torch.tensor(values, dtype=dtype, device="cpu")
                 self.register_buffer(name, buffer, persistent=False)
-        self.width = self.categories + len(self.ramp_inputs) + len(self.flag_inputs)
+        lengths = [len(ramps.knots) - 1 for ramps in numbers.values()]
+        self.blocks = [*sizes.values(), *lengths, len(self.flag_inputs)]
+        self.width = sum(self.blocks)
 
     def forward(self, encoded: Tensor) -> Tensor:
         rows, missing = encoded.shape[0], encoded.isnan()

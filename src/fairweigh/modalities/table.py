@@ -18,7 +18,7 @@ from fairweigh.modalities.features import Features, Ramps
 from fairweigh.modalities.mixup import noisy_views
 
 HIDDEN_WIDTH = 128
-MOST_RAMPS = 24  # for one number
+MOST_RAMPS = 48  # for one number
 RAMP_BUDGET = 2048  # for all of them, so that wide tables get fewer each
 BLOCK_CELLS = 2**23  # encoded at once when predicting
 
@@ -66,6 +66,9 @@ class Table(Modality):
             nn.Linear(HIDDEN_WIDTH, self.embedding_width),
         )
 
+    def feature_blocks(self) -> list[int]:
+        return self.stem().blocks
+
     def encode(self, X: pd.DataFrame) -> np.ndarray:
         """The stem's input (rows, inputs). Columns are found by name, and others are ignored."""
         parts = [column.encode(_column(X, column.name)) for column in self.columns]
@@ -102,7 +105,12 @@ class Table(Modality):
     def from_config(cls, config: dict[str, Any], encoder: nn.Module | None) -> Self:
         columns = [Column(**column) for column in config["columns"]]
         layout = [entry if isinstance(entry, int) else Ramps(**entry) for entry in config["layout"]]
-        if sum(column.width for column in columns) != len(layout):
+        sizes = [
+            len(column.categories) if column.kind == "category" else None
+            for column in columns
+            for _ in range(column.width)
+        ]
+        if sizes != [entry if isinstance(entry, int) else None for entry in layout]:
             raise ValueError("its columns don't match its inputs")
         return cls(columns, layout, config["left_out"])
 
