@@ -39,6 +39,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
     selection_rate : The share of rows to give `pos_label`. None keeps the plain model's.
     pos_label : The class that means selected. 1, True and "yes" are understood without it.
     encoder : For images, a timm model's name. For any data, your own torch module.
+    encoder_options : For images: pretrained, train_all, image_size and views.
     augmentation : With your own module, a function from a batch to a random view of it.
     epochs : Passes over the unlabelled rows. None makes two, within a cap on the steps.
     batch_size : Unlabelled rows in a step.
@@ -57,6 +58,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         selection_rate: float | None = None,
         pos_label: Any = None,
         encoder: str | nn.Module | None = None,
+        encoder_options: dict[str, Any] | None = None,
         augmentation: Augmentation | None = None,
         epochs: int | None = None,
         batch_size: int = 256,
@@ -71,6 +73,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self.selection_rate = selection_rate
         self.pos_label = pos_label
         self.encoder = encoder
+        self.encoder_options = encoder_options
         self.augmentation = augmentation
         self.epochs = epochs
         self.batch_size = batch_size
@@ -103,7 +106,9 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
             width = rows.shape[1] if name == "table" else 1
             used = fitting.choose_rows(needed, weights > 0, width)
             kept = take(rows, used) if len(used) < len(rows) else rows
-            modality = fit_modality(name, kept, self.encoder, self.augmentation, device)
+            modality = fit_modality(
+                name, kept, self.encoder, self.augmentation, device, self.encoder_options
+            )
             stem = modality.stem().to(device)
             task = Task(
                 modality=modality,
@@ -253,7 +258,8 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
     def _outputs(self, X: Any, *names: str) -> list[np.ndarray]:
         """Some of the network's outputs, from one pass."""
         rows = self._rows(X)
-        return self.fit_.network.run(self.fit_.modality.batches(rows), names)
+        device = read_device(self.device) if self.fit_.modality.name == "image" else None
+        return self.fit_.network.run(self.fit_.modality.batches(rows), names, device)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

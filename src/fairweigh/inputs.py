@@ -1,6 +1,8 @@
 """Check `X`, and pick the modality that it belongs to."""
 
-from typing import Any
+from itertools import islice
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,19 +15,51 @@ from fairweigh.modalities.base import Modality
 from fairweigh.modalities.custom import Augmentation, Custom
 from fairweigh.modalities.table import Table
 
+if TYPE_CHECKING:
+    from fairweigh.modalities.image import Images
+
 
 def modality_class(name: str) -> type[Modality]:
+    if name == "image":
+        return _images()
     classes: dict[str, type[Modality]] = {"table": Table, "custom": Custom}
     return classes[name]
 
 
+def _images() -> "type[Images]":
+    from fairweigh.modalities.image import Images  # slow to import, and needs the vision extra
+
+    return Images
+
+
 def modality_name(X: Any, encoder: object) -> str:
-    return "custom" if isinstance(encoder, nn.Module) else "table"
+    if isinstance(X, str | PathLike):
+        raise InputError(
+            f'X must hold the rows themselves, but it is the path "{X}". Read the table first, '
+            "or list a folder's images with fairweigh.files.images.read_image_folder."
+        )
+    shape, own = tuple(getattr(X, "shape", ())), isinstance(encoder, nn.Module)
+    listed = isinstance(X, list | tuple) or len(shape) == 1
+    if listed and any(isinstance(item, str | PathLike) for item in islice(X, 100)):
+        return "image"
+    # Other arrays of four dimensions are the user's module's to read, or else images gone wrong.
+    if len(shape) == 4 and (not own or (shape[3] == 3 and str(X.dtype).endswith("uint8"))):
+        return "image"
+    return "custom" if own else "table"
 
 
 def fit_modality(
-    name: str, X: Any, encoder: Any, augmentation: Augmentation | None, device: torch.device
+    name: str,
+    X: Any,
+    encoder: Any,
+    augmentation: Augmentation | None,
+    device: torch.device,
+    encoder_options: dict[str, Any] | None = None,
 ) -> Modality:
+    if name == "image":
+        return _images().fit(X, encoder, augmentation, encoder_options, device)
+    if encoder_options:
+        raise InputError("`encoder_options` is for images: a list of paths, or a uint8 array.")
     if name == "custom":
         return Custom.fit(X, encoder, augmentation)
     if encoder is not None or augmentation is not None:

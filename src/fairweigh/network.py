@@ -1,6 +1,7 @@
 """The one module that a fitted model is."""
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,11 @@ class Network(nn.Module):
         return Outputs(embedding, risk, self.rule(inputs, risk))
 
     @torch.no_grad()
-    def run(self, batches: Iterable[Tensor], names: Sequence[str]) -> list[np.ndarray]:
-        """The named outputs for all batches, joined."""
-        parts = [[getattr(outputs, name) for name in names] for outputs in map(self, batches)]
+    def run(
+        self, batches: Iterable[Tensor], names: Sequence[str], device: torch.device | None = None
+    ) -> list[np.ndarray]:
+        """The named outputs for all batches, joined. A GPU gets a copy, so this one stays put."""
+        network = deepcopy(self).to(device) if device and device.type == "cuda" else self
+        results = (network(batch.to(network.head.weight.device)) for batch in batches)
+        parts = [[getattr(outputs, name).cpu() for name in names] for outputs in results]
         return [torch.cat(part).numpy() for part in zip(*parts, strict=True)]

@@ -1,0 +1,96 @@
+"""timm's models and the paper's ResNet-50, by name."""
+
+from difflib import get_close_matches
+from functools import cache
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from fairweigh.errors import InputError
+from fairweigh.modalities.vision.decoding import Size
+
+DEFAULT = "resnet18.a1_in1k"
+PAPER = "paper"
+
+
+@cache
+def _names() -> list[str]:
+    return [PAPER, *timm.list_models(), *timm.list_models(include_tags=True)]
+
+
+def check_name(name: str) -> str:
+    """Only timm's own list passes. Its prefixes, such as "hf-hub:", would fetch or open files."""
+    name = name.removeprefix("timm/") if isinstance(name, str) else repr(name)
+    if name not in _names():
+        nearest = get_close_matches(name, _names(), n=1)
+        hint = f'Did you mean "{nearest[0]}"?' if nearest else "timm.list_models() has the names."
+        raise InputError(f'There is no encoder "{name}". {hint}')
+    return name
+
+
+def published(name: str) -> Any:
+    """What timm knows of a model's inputs and weights."""
+    return timm.models.resolve_pretrained_cfg("resnet50" if name == PAPER else name)
+
+
+def _create(name: str, size: Size, pretrained: bool) -> Any:
+    sized: Any = {"img_size": size} if published(name).fixed_input_size else {}
+    if size == published(name).input_size[1:]:
+        sized = {}
+    if name != PAPER:
+        return timm.create_model(name, pretrained=pretrained, num_classes=0, **sized)
+    model = timm.create_model("resnet50", num_classes=0)
+    model.conv1 = nn.Conv2d(3, 64, kernel_size=4, stride=2, padding=1, bias=False)
+    return model
+
+
+class Backbone(nn.Module):
+    """Images (n, 3, h, w) in [0, 1] to the model's pooled output, with its own normalisation."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, size: Size, pretrained: bool = False) -> None:
+        super().__init__()
+        self.name, self.size = check_name(name), size
+        self.model = _create(self.name, size, pretrained).to(memory_format=torch.channels_last)
+        for statistic in ("mean", "std"):
+            values = getattr(published(self.name), statistic)
+            self.register_buffer(statistic, torch.tensor(values).view(3, 1, 1))
+        self.is_outline = self.mean.is_meta
+        self.register_load_state_dict_post_hook(_complete)
+
+    def normalised(self, images: Tensor) -> Tensor:
+        images = images.contiguous(memory_format=torch.channels_last)
+        if images.shape[2:] != self.size:
+            images = nn.functional.interpolate(images, self.size, mode="bilinear")
+        return (images - self.mean) / self.std
+
+    def forward(self, images: Tensor) -> Tensor:
+        pooled: Tensor = self.model(self.normalised(images))
+        return pooled
+
+    def stages(self, images: Tensor, count: int) -> list[Tensor]:
+        """The maps (n, channels, h, w) of the last stages, where the model gives them out."""
+        if not hasattr(self.model, "forward_intermediates"):
+            return [self(images)[..., None, None]]
+        count = min(count, len(self.model.feature_info))
+        maps: list[Tensor] = self.model.forward_intermediates(
+            self.normalised(images), indices=count, intermediates_only=True
+        )
+        return maps
+
+
+def _complete(backbone: Backbone, _: object) -> None:
+    """A model file fills an outline on the meta device, but lacks tables such as position indices.
+
+    Once the file has proved to hold every weight, build the model for real to get them.
+    """
+    state = backbone.model.state_dict()
+    if backbone.is_outline and not any(value.is_meta for value in state.values()):
+        with torch.random.fork_rng([]):
+            model = _create(backbone.name, backbone.size, pretrained=False)
+        model.load_state_dict(state)
+        backbone.model, backbone.is_outline = model.to(memory_format=torch.channels_last), False

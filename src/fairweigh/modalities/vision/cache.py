@@ -1,0 +1,69 @@
+"""What is kept on disk: one fit's arrays, and on request a frozen trunk's outputs."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from contextvars import ContextVar
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairweigh.errors import InputError
+
+FILE_NAME = "features.sqlite"
+_store: ContextVar[sqlite3.Connection | None] = ContextVar("store", default=None)
+
+
+def spilled(batches: Iterable[Tensor]) -> np.ndarray:
+    """The batches as one array on disk. Its file has no name, so not even a crash leaves it."""
+    with TemporaryFile() as file:
+        for batch in batches:
+            array = batch.cpu().contiguous().numpy()
+            file.write(array.data)
+        file.flush()
+        return np.asarray(np.memmap(file, array.dtype, mode="r")).reshape(-1, *array.shape[1:])
+
+
+@contextmanager
+def cached_features(folder: str | Path | None = None) -> Iterator[None]:
+    """In this block a frozen trunk sees each image once, however many models fit or predict.
+
+    Results are found by the pixels and the trunk's weights, so they can't be stale. They stay in
+    `folder` for later runs. Without one they are removed at the end of the outermost block.
+    """
+    with ExitStack() as stack:
+        if folder is not None or _store.get() is None:
+            place = Path(folder or stack.enter_context(TemporaryDirectory(prefix="fairweigh-")))
+            try:
+                place.mkdir(parents=True, exist_ok=True)
+                store = stack.enter_context(closing(sqlite3.connect(place / FILE_NAME, 60)))
+                store.execute("CREATE TABLE IF NOT EXISTS features (key PRIMARY KEY, value)")
+            except (OSError, sqlite3.Error) as error:
+                raise InputError(f'Features can\'t be kept in "{place}": {error}.') from error
+            stack.callback(_store.reset, _store.set(store))
+        yield
+
+
+def is_caching() -> bool:
+    return not torch.compiler.is_compiling() and _store.get() is not None
+
+
+def recall(compute: Callable[[Tensor], Tensor], identity: bytes, pixels: Tensor) -> Tensor:
+    """`compute(pixels)` in float32, done only for the images that the cache lacks."""
+    store = _store.get()
+    assert store is not None
+    keys = [sha256(identity + image.tobytes()).digest() for image in pixels.cpu().numpy()]
+    query = f"SELECT key, value FROM features WHERE key IN ({','.join('?' * len(keys))})"
+    known = dict(store.execute(query, keys))
+    if new := [row for row, key in enumerate(keys) if key not in known]:
+        results = compute(pixels[new]).float().cpu().numpy()
+        found = {keys[row]: result.tobytes() for row, result in zip(new, results, strict=True)}
+        with store:
+            store.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", found.items())
+        known |= found
+    joined = bytearray().join(known[key] for key in keys)
+    return torch.frombuffer(joined, dtype=torch.float32).view(len(keys), -1).to(pixels.device)

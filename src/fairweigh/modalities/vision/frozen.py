@@ -1,0 +1,83 @@
+"""A frozen trunk as the stem: its last stages, pooled, and reduced to their main components."""
+
+from functools import cached_property
+from hashlib import sha256
+from math import isqrt
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fairweigh.modalities.vision import cache
+from fairweigh.modalities.vision.augmenting import to_unit
+from fairweigh.modalities.vision.backbones import Backbone
+
+STAGES = 3
+MOST_GRID = 4
+STAGE_CELLS = 4608  # a stage with more channels gets a coarser grid
+TOTAL_VARIANCE = 32.0
+
+
+class Trunk(nn.Module):
+    """Pixels to features. Earlier stages keep a coarse grid, since where a thing is matters.
+
+    The last stage alone is tuned to the classes of its pre-training, and forgets much else.
+    """
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone = backbone.eval().requires_grad_(False)
+
+    def stages(self, pixels: Tensor) -> list[Tensor]:
+        *earlier, last = self.backbone.stages(to_unit(pixels), STAGES)
+        grids = [min(MOST_GRID, max(isqrt(STAGE_CELLS // maps.shape[1]), 1)) for maps in earlier]
+        pooled = map(functional.adaptive_avg_pool2d, earlier, grids)
+        return [*(maps.flatten(1) for maps in pooled), last.mean(dim=(2, 3))]
+
+    def compute(self, pixels: Tensor) -> Tensor:
+        return torch.cat(self.stages(pixels), dim=1)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        if not cache.is_caching():
+            return self.compute(pixels)
+        return cache.recall(self.compute, self.identity + str(pixels.shape[1:]).encode(), pixels)
+
+    @cached_property
+    def identity(self) -> bytes:
+        backbone = self.backbone
+        digest = sha256(
+            str((backbone.name, backbone.size, STAGES, MOST_GRID, STAGE_CELLS)).encode()
+        )
+        for value in backbone.state_dict().values():
+            digest.update(value.cpu().numpy().tobytes())
+        return digest.digest()
+
+
+class FrozenStem(nn.Module):
+    centre: Tensor
+    components: Tensor
+
+    def __init__(self, trunk: Trunk, stage_widths: list[int], width: int) -> None:
+        super().__init__()
+        self.trunk, self.stage_widths = trunk, stage_widths
+        self.register_buffer("centre", torch.zeros(sum(stage_widths)))
+        self.register_buffer("components", torch.zeros(sum(stage_widths), width))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.reduce(self.trunk(pixels))
+
+    def reduce(self, features: Tensor) -> Tensor:
+        return (features - self.centre) @ self.components
+
+    def fit(self, features: Tensor) -> None:
+        """Find the principal components of a sample, with no labels. Stages count alike."""
+        self.centre = features.mean(dim=0)
+        scaled, scales = features - self.centre, []
+        for spread in scaled.square().mean(dim=0).sqrt().split(self.stage_widths):
+            # The floor keeps a channel that hardly ever fires from being blown up.
+            scale = 1 / (spread + 0.1 * spread.mean() + 1e-12)
+            scales.append(scale / (scale * spread).norm().clamp(min=1e-6))
+        scale, width = torch.cat(scales), self.components.shape[1]
+        _, strengths, directions = torch.svd_lowrank(scaled.mul_(scale), q=width, niter=1)
+        gain = (TOTAL_VARIANCE * len(features)) ** 0.5 / strengths.norm().clamp(min=1e-6)
+        self.components = (directions * scale[:, None] * gain).contiguous()
