@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fairweigh.estimator import FairClassifier as FairClassifier
     from fairweigh.estimator import load as load
     from fairweigh.splitting import LabelledKFold as LabelledKFold
+    from fairweigh.training.distributed import together as together
 
 # Imported on first use, so that `audit` never loads torch and `--help` loads almost nothing.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "LabelledKFold": "splitting",
     "audit": "auditing",
     "load": "estimator",
+    "together": "training.distributed",
 }
 __all__ = list(_HOMES)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,9 @@ from fairweigh.methods.base import Method, Outcome
 from fairweigh.modalities.base import Modality
 from fairweigh.modalities.table import Table
 from fairweigh.network import Network
-from fairweigh.training.loop import History, train
+from fairweigh.training import distributed
+from fairweigh.training.checkpoint import Checkpoint, History
+from fairweigh.training.loop import train
 from fairweigh.training.task import UNKNOWN, Task
 
 MOST_POOL_ROWS = 500_000
@@ -45,6 +49,7 @@ def choose_rows(needed: np.ndarray, allowed: np.ndarray, width: int) -> np.ndarr
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch for this block only, and let it learn even inside the caller's `no_grad`."""
+    seed = distributed.from_leader(seed)
     gpus = [device] if device.type == "cuda" else []
     with torch.random.fork_rng(gpus), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
@@ -61,14 +66,33 @@ def fit(
     options: Mapping[str, Any],
     checkpoint: str | Path | None,
 ) -> Fit:
+    fingerprint = _fingerprint(task, kind, options)
+    distributed.check_same(fingerprint)
+    progress = Checkpoint(checkpoint, fingerprint, task.device)
     method = kind(task, options)
-    history = train(method)
+    # A table's encoder is too small to gain from half precision.
+    half = task.device.type == "cuda" and task.modality.precision == torch.float32
+    with distributed.sharing(method.encoder):
+        history = train(method, progress, half and torch.cuda.is_bf16_supported())
     outcome = method.finish()
     outcome.rule.point = point_for(outcome.trade_off, task.goal.max_accuracy_loss)
     notes = [*outcome.notes, *_data_notes(method), *_result_notes(method, outcome)]
     encoder = method.encoder.to(task.modality.precision)
     network = Network(stem, encoder, outcome.head, outcome.rule).cpu().eval().requires_grad_(False)
+    progress.remove()
     return Fit(task.modality, network, history, outcome.trade_off, notes)
+
+
+def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> str:
+    """Differs if the settings, the seed, the labels or a spread of the rows differ."""
+    config = task.modality.to_config()
+    settings = (version("fairweigh"), kind.__name__, options, task.epochs, task.batch_size, config)
+    digest = sha256(repr(settings).encode())
+    rows = torch.linspace(0, len(task.labels) - 1, min(task.modality.chunk, len(task.labels)))
+    sample = task.source.clean(rows.long()).float().cpu()
+    for values in (torch.get_rng_state(), task.labels, task.weights, task.groups, sample):
+        digest.update(values.numpy().tobytes())
+    return digest.hexdigest()
 
 
 def point_for(trade_off: list[dict[str, Any]], max_accuracy_loss: float) -> int:

@@ -8,18 +8,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fairweigh.fairness.adjust import StandIns, fit_rule
 from fairweigh.fairness.factors import factors
 from fairweigh.fairness.groups import Design, estimated_groups, memberships
-from fairweigh.fairness.adjust import StandIns, fit_rule
 from fairweigh.fairness.linear import calibrate, least_squares, linear_layer
 from fairweigh.fairness.rule import Rule
 from fairweigh.fairness.teacher import ALWAYS_TRAIN, Examples, Lesson, assign_folds, teach
 from fairweigh.methods.base import Outcome
 from fairweigh.methods.paper import Paper
-from fairweigh.training.loop import Phase, Step
+from fairweigh.training.loop import STRIDE, Phase, Step
 from fairweigh.training.task import UNKNOWN, Batches, Draws, Task
 
-REFRESH = 4  # steps that share one labelled gradient
 CONTRASTIVE_WEIGHT = 0.03  # beside the teacher's loss
 MOST_KNOWN_ROWS = 5000
 
@@ -68,7 +67,7 @@ class Fair(Paper):
             return Step(loss, {"teacher_loss": loss})
 
         def reweight(number: int) -> Step:
-            if number % REFRESH == 0:
+            if number % STRIDE == 0:
                 self.direction, self.labelled = self.labelled_pass(task.batch_size)
             _, step = self.reweighted(self.pool[number], self.direction)
             taught = imitate(number)

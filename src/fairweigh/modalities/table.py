@@ -152,7 +152,8 @@ class TableRows(Source):
         """
         features = self.clean(rows).cpu()
         one_hot = features[:, : self.table.stem().categories]
-        traits = [one_hot / (4 * one_hot.var(dim=0, correction=0) + 1e-9) ** 0.25]
+        shares = one_hot.mean(dim=0)
+        traits = [one_hot / (4 * shares * (1 - shares) + 1e-9) ** 0.25]
         plain = self.plain(rows)
         for numbers in plain.values.T[~plain.categorical]:
             _, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from math import ceil
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
 from fairweigh.progress import track
+from fairweigh.training.checkpoint import Checkpoint, History
 
 HEAD_RATE = 1e-2
 RECORDS = 40  # for each phase, in the history
-History = list[dict[str, Any]]
+STRIDE = 4  # checkpoints fall on its multiples, so a method may reuse work within one
 
 
 @dataclass
@@ -41,24 +43,38 @@ class Learner(Protocol):
     def phases(self) -> Iterable[Phase]: ...
 
 
-def train(learner: Learner) -> History:
+def train(learner: Learner, checkpoint: Checkpoint, half_precision: bool = False) -> History:
     """Run the learner's phases, and return its figures, averaged over stretches of steps."""
-    history: History = []
-    for phase in learner.phases():
-        optimisers = [_adam(learner.body, phase.learning_rate), _adam(learner.heads, HEAD_RATE)]
-        learner.body.train()
-        stretch, figures = -(-phase.steps // RECORDS), []
-        for number in track(range(phase.steps), phase.name):
-            figures.append(take_step(phase, number, optimisers))
-            if len(figures) == stretch or number == phase.steps - 1:
-                history.append({"phase": phase.name, "step": number + 1, **_means(figures)})
+    layers = nn.ModuleList([learner.body, learner.heads]).train()
+    at = checkpoint.position
+    # All are made now, so that their seeds don't depend on where a run resumes.
+    for phase in list(learner.phases())[at.phase :]:
+        optimisers = optimisers_for(learner, phase)
+        checkpoint.restore(layers, optimisers)
+        stretch = STRIDE * min(ceil(phase.steps / STRIDE / RECORDS), 25)
+        figures = []
+        for number in track(range(at.step, phase.steps), phase.name):
+            figures.append(take_step(phase, number, optimisers, half_precision))
+            at.step = number + 1
+            if at.step % stretch == 0 or at.step == phase.steps:
+                at.history.append({"phase": phase.name, "step": at.step, **_means(figures)})
                 figures.clear()
-    learner.body.eval()
-    return history
+                checkpoint.save_if_due(at, layers, optimisers)
+        at.phase, at.step = at.phase + 1, 0
+    layers.eval()
+    return at.history
 
 
-def take_step(phase: Phase, number: int, optimisers: list[torch.optim.Adam]) -> dict[str, Tensor]:
-    step = phase.step(number)
+def optimisers_for(learner: Learner, phase: Phase) -> list[torch.optim.Adam]:
+    return [_adam(learner.body, phase.learning_rate), _adam(learner.heads, HEAD_RATE)]
+
+
+def take_step(
+    phase: Phase, number: int, optimisers: list[torch.optim.Adam], half_precision: bool = False
+) -> dict[str, Tensor]:
+    device = optimisers[0].param_groups[0]["params"][0].device
+    with torch.autocast(device.type, torch.bfloat16, half_precision, cache_enabled=False):
+        step = phase.step(number)
     step.loss.backward()
     # Fused Adam skips a step on this flag, as it does for GradScaler, without waiting for a GPU.
     optimisers[0].found_inf = None if step.idle is None else step.idle.float()  # type: ignore[attr-defined]

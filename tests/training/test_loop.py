@@ -1,0 +1,121 @@
+from contextlib import suppress
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import make_classification
+from torch import nn
+
+from fairweigh import FairClassifier, InputError
+from fairweigh.training import checkpoint, loop
+from fairweigh.training.task import Batches, Draws
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
+
+
+@pytest.fixture(scope="module")
+def data():
+    X, y = make_classification(2000, 8, n_informative=5, flip_y=0.05, random_state=0)
+    return X, np.where(np.arange(len(y)) < 300, y, np.nan)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reweighting_lowers_the_top_k_loss_more_than_uniform_weights(data, seed):
+    def top_k_loss(reweight):
+        options = {"reweight": reweight, "learning_rate": 1e-3}
+        model = FairClassifier(method="paper", epochs=6, method_options=options, random_state=seed)
+        X, y = data
+        risk = model.fit(X, y).predict_risk(X[:300])
+        return np.sort(-np.log(risk[np.arange(300), y[:300].astype(int)]))[-60:].mean()
+
+    assert top_k_loss(True) < top_k_loss(False)
+
+
+def test_the_history_covers_two_passes(data):
+    history = FairClassifier(method="paper", random_state=0).fit(*data).history_
+    reweighting = history[history.phase == "Reweighting"]
+    assert reweighting.step.max() * 256 >= 2 * 1700
+    assert reweighting.weighted_share.between(0, 1).all()
+    assert (reweighting.effective_sample_size <= 512 * reweighting.weighted_share + 1e-3).all()
+    assert np.isfinite(reweighting[["contrastive_loss", "top_k_loss", "head_loss"]]).all(axis=None)
+
+
+def test_an_idle_step_moves_the_head_but_not_the_encoder():
+    encoder, head = nn.Linear(2, 2), nn.Linear(2, 1)
+    learner = SimpleNamespace(body=encoder, heads=head)
+
+    def step(number):
+        return loop.Step(head(encoder(torch.ones(2))).sum(), idle=torch.tensor(number == 1))
+
+    phase = loop.Phase("Test", 3, 0.1, step)
+    optimisers, moved = loop.optimisers_for(learner, phase), []
+    for number in range(3):
+        before = encoder.weight.clone(), head.weight.clone()
+        loop.take_step(phase, number, optimisers)
+        moved.append((not before[0].equal(encoder.weight), not before[1].equal(head.weight)))
+    assert moved == [(True, True), (False, True), (True, True)]
+
+
+def test_each_pass_has_every_row_in_full_batches():
+    batches = Batches(torch.arange(10, 21), 4)
+    passes = [[batches[step] for step in range(start, start + 3)] for start in (0, 3)]
+    for one in passes:
+        assert [len(batch) for batch in one] == [4, 4, 4]
+        assert set(torch.cat(one).tolist()) == set(range(10, 21))
+    assert not torch.cat(passes[0]).equal(torch.cat(passes[1]))
+
+
+def test_draws_follow_the_weights():
+    torch.manual_seed(0)
+    draws = Draws(torch.tensor([0, 2]), torch.tensor([1.0, 9.0, 3.0]))(10_000)
+    assert draws.bincount() / 10_000 == pytest.approx([0.25, 0, 0.75], abs=0.02)
+
+
+def interrupt(monkeypatch, fit, after):
+    """Run `fit` for at most this many steps, saving at every chance. Return the steps taken."""
+    taken, take_step = [], loop.take_step
+
+    def counted(*arguments):
+        if len(taken) == after:
+            raise KeyboardInterrupt
+        taken.append(None)
+        return take_step(*arguments)
+
+    with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+        patch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+        patch.setattr(loop, "take_step", counted)
+        fit()
+    return len(taken)
+
+
+@pytest.mark.parametrize(
+    ("method", "after"), [("fair", 9), ("paper", 13), ("paper", 30), ("paper", 39)]
+)
+def test_an_interrupted_fit_resumes_to_the_same_model(data, tmp_path, monkeypatch, method, after):
+    whole = FairClassifier(method=method, random_state=0)
+    steps = interrupt(monkeypatch, lambda: whole.fit(*data), None)
+    path = tmp_path / "progress.safetensors"
+    model = FairClassifier(method=method, random_state=0, checkpoint=path)
+    interrupt(monkeypatch, lambda: model.fit(*data), after)
+    assert path.exists()
+    assert interrupt(monkeypatch, lambda: model.fit(*data), None) < steps - after + loop.STRIDE
+    assert np.array_equal(model.predict_proba(data[0]), whole.predict_proba(data[0]))
+    assert model.history_.equals(whole.history_)
+    assert not path.exists()
+
+
+def test_another_fits_checkpoint_is_not_resumed(data, tmp_path, monkeypatch):
+    X, y = data
+    model = FairClassifier(method="paper", random_state=0, checkpoint=tmp_path / "progress")
+    interrupt(monkeypatch, lambda: model.fit(X, 1 - y), 20)
+    expected = FairClassifier(method="paper", random_state=0).fit(X, y).predict_proba(X)
+    assert np.array_equal(model.fit(X, y).predict_proba(X), expected)
+
+
+def test_a_file_that_is_no_checkpoint_is_left_alone(data, tmp_path):
+    path = tmp_path / "notes.txt"
+    path.write_text("mine")
+    with pytest.raises(InputError, match="not a checkpoint"):
+        FairClassifier(checkpoint=path).fit(*data)
+    assert path.read_text() == "mine"
