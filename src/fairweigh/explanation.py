@@ -133,12 +133,9 @@ def _orders(columns: int) -> list[list[int]]:
     pairs = int(np.clip(MOST_SCORES // columns, LEAST_ORDERS, MOST_ORDERS)) // 2
     # NumPy keeps this older generator's stream the same in every release.
     random = np.random.RandomState(0)
-    shuffled, orders = random.permutation(columns), []
-    for turn in range(pairs):
-        turned = np.roll(shuffled, turn * columns // pairs)
-        order = np.concatenate([random.permutation(part) for part in np.array_split(turned, pairs)])
-        orders += [order.tolist(), order[::-1].tolist()]
-    return orders
+    strata = random.rand(columns, pairs).argsort(axis=1) + random.rand(columns, pairs)
+    places = (strata - pairs) * random.choice([-1, 1], strata.shape)
+    return [order for half in places.T.argsort(axis=1).tolist() for order in (half, half[::-1])]
 
 
 def top_reasons(pushes: pd.DataFrame, n: int) -> pd.DataFrame:

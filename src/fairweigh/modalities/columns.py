@@ -15,6 +15,7 @@ Kind = Literal["number", "category", "date"]
 MOST_CATEGORIES = 200
 MISSING = ""  # the key of a missing category
 OTHER = -1  # the code of a rare or unseen category
+BOOLEANS = {"true": "1", "false": "0"}
 NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64", "timedelta"}
 NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z]I[Dd]$")
 CODE = re.compile(r"0\d{1,30}|\d{16,30}")  # digits that are no quantity
@@ -151,7 +152,7 @@ def category_key(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     key = spelling_key(str(value))
-    return {"true": "1", "false": "0"}.get(key, key)
+    return BOOLEANS.get(key, key)
 
 
 def _keys(values: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -38,6 +38,9 @@ class Custom(Modality):
                 "Mix-up can't blend whole numbers such as tokens. Give `augmentation`."
             )
         module = deepcopy(module).cpu().float()
+        for layer in module.modules():
+            if isinstance(layer, nn.Embedding):
+                layer.sparse = False  # Adam takes only dense gradients
         with torch.no_grad():
             probe = module.eval()(rows[:2])  # which also gives lazy layers their sizes
         if not isinstance(probe, Tensor) or probe.ndim != 2:
@@ -110,11 +113,15 @@ class TensorRows(Source):
         batch = self.clean(rows)
         if self.augment is None:
             return noisy_views(batch, self.spread)
-        first, second = self.augment(batch.clone()), self.augment(batch.clone())
-        alike = isinstance(first, Tensor) and first.shape == second.shape
-        if not (alike and len(first) == len(batch)):
-            raise InputError(
-                "`augmentation` must give a tensor with one view for each row of its batch, "
-                "in the same shape each time."
-            )
-        return torch.cat([first, second])
+        return two_views(self.augment, batch)
+
+
+def two_views(augment: Augmentation, batch: Tensor) -> Tensor:
+    first, second = augment(batch.clone()), augment(batch.clone())
+    alike = isinstance(first, Tensor) and first.shape == second.shape
+    if not (alike and len(first) == len(batch)):
+        raise InputError(
+            "`augmentation` must give a tensor with one view for each row of its batch, "
+            "in the same shape each time."
+        )
+    return torch.cat([first, second])

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from fairweigh.errors import InputError
+
 Direction = Mapping[str, Tensor]
 
 
@@ -47,13 +49,30 @@ def _switch_off(stack: ExitStack, backend: Any, flag: str) -> None:
 
 def along(module: nn.Module, direction: Direction, inputs: Any) -> Tensor:
     """Inside `forward_mode`: `module(inputs)`, carrying its derivative along `direction`."""
+    tangents = {value: direction.get(name) for name, value in module.named_parameters()}
+    # Torch's own tying would swap a layer that is used twice in twice, and not restore it.
     duals = {
-        name: forward_ad.make_dual(value, direction[name])
-        for name, value in module.named_parameters()
-        if name in direction
+        name: _dual(layer, value, tangent)
+        for prefix, layer in module.named_modules()
+        for name, value in layer.named_parameters(prefix, recurse=False, remove_duplicate=False)
+        if (tangent := tangents[value]) is not None
     }
-    outputs: Tensor = torch.func.functional_call(module, duals, (inputs,))
+    try:
+        outputs: Tensor = torch.func.functional_call(module, duals, (inputs,), tie_weights=False)
+    except NotImplementedError as error:
+        if "forward" not in (cause := str(error).partition("\n")[0]):
+            raise
+        raise InputError(
+            "A layer of the encoder has no forward-mode derivative. Freeze it and the layers "
+            f"before it, or write it with plain operations. Torch says: {cause}"
+        ) from error
     return outputs
+
+
+def _dual(layer: nn.Module, value: Tensor, tangent: Tensor) -> Tensor:
+    if isinstance(layer, nn.Embedding) and layer.sparse:  # make_dual can't pass a sparse gradient
+        return value + forward_ad.make_dual(torch.zeros_like(value), tangent)
+    return forward_ad.make_dual(value, tangent)
 
 
 def split(dual: Tensor) -> tuple[Tensor, Tensor]:
