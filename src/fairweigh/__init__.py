@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fairweigh.errors import InputError as InputError
     from fairweigh.estimator import FairClassifier as FairClassifier
     from fairweigh.estimator import load as load
+    from fairweigh.experiments.comparison import compare as compare
     from fairweigh.splitting import LabelledKFold as LabelledKFold
     from fairweigh.training.distributed import together as together
 
@@ -19,6 +20,7 @@ _HOMES = {
     "InputError": "errors",
     "LabelledKFold": "splitting",
     "audit": "auditing",
+    "compare": "experiments.comparison",
     "load": "estimator",
     "together": "training.distributed",
 }

@@ -1,0 +1,58 @@
+"""Who is compared, and the settings that each may try."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Options = Mapping[str, Any]
+
+SUPERVISED, CONTRASTIVE, DRO, ARL = "Fully supervised", "Contrastive", "DRO", "ARL"
+TOP_K_CONTRASTIVE = "Top-k contrastive"
+TOP_K_HEAD, MEAN_HEAD = "Algorithm 1, top-k head", "Algorithm 1, mean head"
+BUDGETS = (0.01, 0.02, 0.03)  # of the default, which is never tuned
+CANDIDATES = 3
+WARMER, FASTER = {"temperature": 1.0}, {"learning_rate": 3e-3}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A method and its CANDIDATES. The first is used where there is no time to tune."""
+
+    name: str
+    method: str
+    candidates: Sequence[Options]
+    every_label: bool = False
+    attribute: str | None = None  # whose groups it trains on
+
+
+def entries(attributes: Iterable[str]) -> list[Entry]:
+    # A head on too few of the hardest rows is best off constant, so noisy labels need a large k.
+    top_k = [{"head_loss": "top_k", "top_k": share} for share in (0.5, 0.8, 0.2)]
+    mean = [{"head_loss": "mean", **more} for more in ({}, {"top_k": 0.5}, {"top_k": 0.8})]
+    return [
+        # Tuning is by accuracy, which would always pick the weakest loss on gaps: so that is fixed.
+        *(Entry(tac(name), "tac", [{}, WARMER, FASTER], True, name) for name in attributes),
+        Entry(SUPERVISED, "supervised", [{}, WARMER, FASTER], every_label=True),
+        Entry(CONTRASTIVE, "contrastive", [{}, WARMER, FASTER]),
+        Entry(TOP_K_CONTRASTIVE, "top_k_contrastive", [{}, {"top_share": 0.5}, FASTER]),
+        Entry(DRO, "dro", [{}, {"smallest_group": 0.4}, FASTER]),
+        Entry(ARL, "arl", [{}, {"adversary_steps": 25}, FASTER]),
+        Entry(TOP_K_HEAD, "paper", top_k),
+        Entry(MEAN_HEAD, "paper", mean),
+    ]
+
+
+def tac(attribute: str) -> str:
+    return f"TAC-style ({attribute})"
+
+
+def post_processing(attribute: str) -> str:
+    return f"Post-processing ({attribute})"
+
+
+def default(budget: float = BUDGETS[0]) -> str:
+    return f"Default, budget {budget:g}"
+
+
+def matched(ordinary: str, name: str) -> str:
+    return f'{ordinary} at the rate of "{name}"'

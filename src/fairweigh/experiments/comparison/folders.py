@@ -1,0 +1,53 @@
+"""`compare` and `reproduce` as commands: from files, to a report and kept results in a folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fairweigh.experiments.audits import REPORT_FILES, Bins, named_bins
+from fairweigh.experiments.comparison.comparing import compare
+from fairweigh.experiments.comparison.reproducing import reproduce
+from fairweigh.experiments.loading import Reading, load, tell
+from fairweigh.files import check_writable
+from fairweigh.report import Report
+
+KEPT = "kept"
+
+
+def compare_file(
+    path: Path,
+    label: str,
+    sensitive: Sequence[str],
+    out: Path,
+    reading: Reading,
+    bins: Bins,
+    seed: int,
+    **settings: Any,
+) -> tuple[Report, Path]:
+    """Compare the methods on DATA. Returns the report and its page."""
+    _check(out, [path, reading.labels_file])
+    loaded = load(path, label, sensitive, reading, seed)
+    data = loaded.data
+    if len(data) < loaded.rows:
+        tell([f"Of {loaded.rows:,} rows, a random sample of {len(data):,} is used."])
+    report = compare(
+        data.features,
+        data.labels,
+        sensitive_features=data.groups,
+        bins=named_bins(bins, data.groups),
+        keep=out / KEPT,
+        random_state=seed,
+        **settings,
+    ).report()
+    return report, report.write(out)
+
+
+def reproduce_into(name: str, data: Path | None, out: Path, **settings: Any) -> tuple[Report, Path]:
+    _check(out, [data])
+    report = reproduce(name, data, keep=out / KEPT, **settings)
+    return report, report.write(out)
+
+
+def _check(out: Path, inputs: list[Path | None]) -> None:
+    for name in REPORT_FILES:
+        check_writable(out / name, inputs)

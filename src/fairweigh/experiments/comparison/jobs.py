@@ -1,0 +1,112 @@
+"""One fit, and the counts of its decisions. No row leaves this file."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairweigh.errors import FairweighWarning
+from fairweigh.estimator import FairClassifier
+from fairweigh.experiments.comparison import entries
+from fairweigh.experiments.comparison.post_processing import best_chances
+from fairweigh.experiments.comparison.problem import CHECKING_SHARE, Problem
+from fairweigh.experiments.datasets import Dataset
+from fairweigh.experiments.ordinary import ordinary_name, ordinary_risks
+from fairweigh.inputs import take
+from fairweigh.training.task import UNKNOWN
+
+# "counts" by method and attribute, each a list as from `count`; and "notes".
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A fit on one split. While `tuning`, it is judged on held-out labelled training rows."""
+
+    repeat: int
+    name: str
+    method: str
+    options: entries.Options = field(default_factory=dict)
+    every_label: bool = False
+    attribute: str | None = None
+    tuning: bool = False
+    labelled_rows: int | None = None  # None is all of the split's
+    rivals: Mapping[str, int] = field(default_factory=dict)  # how many rows each selected
+
+
+def count(problem: Problem, attribute: str, rows: np.ndarray, selected: np.ndarray) -> np.ndarray:
+    """Rows by group, true label and decision. The last group is those whose group is unknown."""
+    counts = np.zeros((len(problem.groups[attribute].cat.categories) + 1, 2, 2), dtype=int)
+    np.add.at(counts, (problem.codes(attribute, rows), problem.labels[rows], selected * 1), 1)
+    return counts
+
+
+def run(problem: Problem, job: Job) -> Result:
+    labelled, unlabelled, asked = problem.split(job.repeat)
+    labelled = labelled[: job.labelled_rows]
+    if job.tuning:
+        asked, labelled = np.split(labelled, [round(CHECKING_SHARE * len(labelled))])
+    rows = np.sort(np.r_[labelled, unlabelled])
+    training = _rows(problem, rows, shown=rows if job.every_label else labelled)
+    test = _rows(problem, asked, shown=asked)
+    rng = np.random.default_rng([problem.seed, job.repeat, 1])
+    seed = int(rng.integers(2**31))
+
+    model = FairClassifier(
+        method=job.method, method_options=dict(job.options), random_state=seed, **problem.settings
+    )
+    known = training.groups[job.attribute] if job.attribute is not None else None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FairweighWarning)
+        model.fit(training.features, training.labels, sensitive_features=known)
+        if job.method == "fair":
+            decisions = _default_and_ordinary(model, training, test, job.rivals, rng)
+        else:
+            decisions = {job.name: model.predict(test.features) == 1}
+        if job.method == "contrastive" and not job.tuning:
+            before = model.predict(take(problem.features, labelled)) == 1
+            for attribute in problem.groups:
+                counts = count(problem, attribute, labelled, before)
+                chances = np.r_[best_chances(counts[:-1]), [[0, 1]]]
+                chance = chances[problem.codes(attribute, asked), decisions[job.name] * 1]
+                decisions[entries.post_processing(attribute)] = rng.random(len(asked)) < chance
+    return {
+        "counts": {
+            name: {a: count(problem, a, asked, selected).tolist() for a in problem.groups}
+            for name, selected in decisions.items()
+        },
+        "notes": model.notes_,
+    }
+
+
+def _rows(problem: Problem, rows: np.ndarray, shown: np.ndarray) -> Dataset:
+    """These rows, with labels on those `shown`."""
+    features, groups = take(problem.features, rows), problem.groups.iloc[rows]
+    if isinstance(features, pd.DataFrame | pd.Series):
+        features = features.set_axis(groups.index)
+    labels = pd.Series(problem.labels[rows], groups.index)
+    return Dataset(features, labels.where(np.isin(rows, shown) & (labels != UNKNOWN)), groups)
+
+
+def _default_and_ordinary(
+    model: FairClassifier,
+    training: Dataset,
+    test: Dataset,
+    rivals: Mapping[str, int],
+    rng: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    """The default at each budget, and the ordinary model at its own rate and at others'."""
+    decisions = {
+        entries.default(budget): model.with_accuracy_loss(budget).predict(test.features) == 1
+        for budget in entries.BUDGETS
+    }
+    risks = ordinary_risks(model, training, test, int(rng.integers(2**31))).to_numpy()[:, 1]
+    places = np.lexsort([rng.random(len(risks)), -risks]).argsort()
+    ordinary = ordinary_name(test)
+    decisions[ordinary] = risks > 0.5
+    for name, selected in {entries.default(): decisions[entries.default()].sum(), **rivals}.items():
+        decisions[entries.matched(ordinary, name)] = places < selected
+    return decisions

@@ -1,0 +1,183 @@
+"""Tune and fit every method on every split, and turn the counts into figures."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairweigh.auditing import intervals
+from fairweigh.errors import InputError
+from fairweigh.experiments.comparison.entries import (
+    CANDIDATES,
+    CONTRASTIVE,
+    MEAN_HEAD,
+    TOP_K_HEAD,
+    Entry,
+    default,
+    entries,
+    post_processing,
+)
+from fairweigh.experiments.comparison.jobs import Job, Result
+from fairweigh.experiments.comparison.post_processing import frontier
+from fairweigh.experiments.comparison.problem import Problem
+from fairweigh.experiments.comparison.running import Runner
+
+ACCURACY, SELECTED = "accuracy", "selection_rate"
+PARITY, ODDS = "demographic_parity", "equalized_odds_sum"
+FIGURES = (ACCURACY, SELECTED, PARITY, ODDS)
+SHORTFALL = "below_frontier"
+CUTOFF, SIZE = "cutoff", "labelled_size"
+FRONTIER_POINTS = 25
+# A model counts as constant if it gives its rarer decision this seldom, beside the rarer outcome.
+CONSTANT = 0.05
+QUICK_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Plan:
+    repeats: int = 5
+    tunes: bool = True
+    cutoffs: Sequence[float] = ()
+    sizes: Sequence[float] = ()  # labelled rows, as a share of the unlabelled ones
+
+    def __post_init__(self) -> None:
+        if self.repeats < 2:
+            raise InputError(f"Intervals need at least 2 repeats, but repeats is {self.repeats}.")
+
+
+@dataclass(frozen=True)
+class Study:
+    """`trials` has a row for each method, repeat and attribute, and `sweeps` for each value too."""
+
+    trials: pd.DataFrame
+    sweeps: pd.DataFrame
+    frontiers: pd.DataFrame  # attribute, gap and accuracy: the mean over the repeats
+    chosen: pd.DataFrame  # the options of each method in each repeat
+    facts: dict[str, Any]
+    notes: list[str]
+
+
+def study(runner: Runner, plan: Plan) -> Study:
+    problem = runner.problem
+    problem.check()
+    fits = _tuned(runner, plan)
+    swept = list(_sweeps(problem, plan, fits))
+    results = runner([*fits, *(job for _, _, job in swept)], "Fitting")
+    results, swept_results = results[: len(fits)], results[len(fits) :]
+
+    heads = [pair for pair in zip(fits, results, strict=True) if pair[0].name == MEAN_HEAD]
+    defaults = [
+        Job(job.repeat, default(), "fair", rivals={job.name: int(_pooled(result)[:, 1].sum())})
+        for job, result in heads
+    ]
+    default_results = runner(defaults, "Fitting the default")
+    done = list(zip(fits + defaults, results + default_results, strict=True))
+
+    first = [post_processing(attribute) for attribute in problem.groups]
+    rows = [row for job, result in done for row in _figures(job, result)]
+    trials = pd.DataFrame(sorted(rows, key=lambda row: row["method"] not in first))
+    frontiers = _frontiers(trials, [(job, r) for job, r in done if job.name == CONTRASTIVE])
+    sweeps = [
+        {"sweep": sweep, "value": value, **row}
+        for (sweep, value, job), result in zip(swept, swept_results, strict=True)
+        for row in _figures(job, result)
+    ]
+    # The main fits are the largest labelled size.
+    labelled, unlabelled, test = map(len, problem.split(0))
+    if plan.sizes:
+        whole = {"sweep": SIZE, "value": round(labelled / unlabelled, 2)}
+        sweeps += [whole | row for row in rows if row["method"] in (TOP_K_HEAD, MEAN_HEAD)]
+    facts = {
+        "Labelled training rows": labelled,
+        "Unlabelled training rows": unlabelled,
+        "Test rows": test,
+        "Selected means": str(problem.positive),
+        "Repeats": plan.repeats,
+        "Settings tried for each method, in each repeat": CANDIDATES if plan.tunes else 1,
+        "Seed": problem.seed,
+    }
+    chosen = [{"method": job.name, "repeat": job.repeat, "options": job.options} for job in fits]
+    notes = list(default_results[0]["notes"])
+    return Study(trials, pd.DataFrame(sweeps), frontiers, pd.DataFrame(chosen), facts, notes)
+
+
+def _tuned(runner: Runner, plan: Plan) -> list[Job]:
+    """Each method's job in each repeat, with the settings most accurate on held-out labels.
+
+    Each repeat tunes anew, since one split's labelled rows are among another's test rows.
+    """
+
+    def candidates(entry: Entry, repeat: int) -> list[Job]:
+        return [
+            Job(repeat, entry.name, entry.method, options, entry.every_label, entry.attribute)
+            for options in entry.candidates
+        ]
+
+    contenders = entries(runner.problem.groups)
+    choices = [candidates(entry, repeat) for repeat in range(plan.repeats) for entry in contenders]
+    if not plan.tunes:
+        return [jobs[0] for jobs in choices]
+    results = runner([replace(job, tuning=True) for jobs in choices for job in jobs], "Tuning")
+    right = np.reshape([_pooled(result).trace() for result in results], (-1, CANDIDATES))
+    return [jobs[best] for jobs, best in zip(choices, right.argmax(axis=1), strict=True)]
+
+
+def _sweeps(problem: Problem, plan: Plan, fits: list[Job]) -> Iterator[tuple[str, float, Job]]:
+    unlabelled = len(problem.split(0).unlabelled)
+    for job in fits:
+        if job.name in (TOP_K_HEAD, MEAN_HEAD):
+            for cutoff in plan.cutoffs:
+                yield CUTOFF, cutoff, replace(job, options={**job.options, "cutoff": cutoff})
+            for size in plan.sizes:
+                yield SIZE, size, replace(job, labelled_rows=round(size * unlabelled))
+
+
+def _pooled(result: Result) -> np.ndarray:
+    """The job's own method's rows by true label and decision, whatever their group."""
+    by_attribute = next(iter(result["counts"].values()))
+    pooled: np.ndarray = np.sum(next(iter(by_attribute.values())), axis=0)
+    return pooled
+
+
+def _figures(job: Job, result: Result) -> Iterator[dict[str, Any]]:
+    for name, by_attribute in result["counts"].items():
+        for attribute, counts in by_attribute.items():
+            place = {"method": name, "repeat": job.repeat, "attribute": attribute}
+            yield place | measure(np.array(counts))
+
+
+def measure(counts: np.ndarray) -> dict[str, Any]:
+    """The paper's figures, from counts by group (the last is unknown), true label and decision."""
+
+    def gap(by_decision: np.ndarray) -> float:
+        return intervals.gap(intervals.Rates(by_decision[:, 1], by_decision.sum(axis=1))).value
+
+    shares, known = counts.sum(axis=0) / counts.sum(), counts[:-1]
+    odds = pd.Series([gap(known[:, 0]), gap(known[:, 1])])
+    return {
+        ACCURACY: shares.trace(),
+        SELECTED: shares[:, 1].sum(),
+        PARITY: gap(known.sum(axis=1)),
+        ODDS: odds.sum(min_count=1),
+        "constant": bool(shares.sum(axis=0).min() < CONSTANT * shares.sum(axis=1).min()),
+    }
+
+
+def _frontiers(trials: pd.DataFrame, contrastive: list[tuple[Job, Result]]) -> pd.DataFrame:
+    """The mean frontier of each attribute. Each trial gains its accuracy's distance below it."""
+    curves = []
+    for attribute, rows in trials.groupby("attribute", sort=False):
+        gaps = np.linspace(0, rows[ODDS].fillna(0).max(), FRONTIER_POINTS)
+        best = []
+        for job, result in contrastive:
+            counts = np.array(result["counts"][CONTRASTIVE][attribute])
+            best.append((frontier(counts[:-1], gaps) + counts[-1].trace()) / counts.sum())
+            same = rows[rows["repeat"] == job.repeat]
+            shortfall = np.interp(same[ODDS], gaps, best[-1]) - same[ACCURACY]
+            trials.loc[same.index, SHORTFALL] = shortfall
+        curves.append(
+            pd.DataFrame({"attribute": attribute, ODDS: gaps, ACCURACY: np.mean(best, 0)})
+        )
+    return pd.concat(curves, ignore_index=True)
