@@ -12,6 +12,7 @@ class Figures(Measures):
     """`rows_searched` is the number of rows searched for slices, and None if there was no `X`."""
 
     baseline: Measures | None
+    baseline_name: str
     slices: pd.DataFrame
     proxies: pd.DataFrame
     tolerance: float

@@ -51,7 +51,7 @@ def _overall(figures: Figures) -> str:
 
     sentence = f"The model {performance(figures)}."
     if figures.baseline:
-        sentence += f" An ordinary model {performance(figures.baseline)}."
+        sentence += f" {figures.baseline_name} {performance(figures.baseline)}."
     return sentence
 
 
@@ -120,7 +120,7 @@ def _size(figures: Figures, row: pd.Series) -> str:
     sentence = f" From highest to lowest it is {points(row['value'])} points"
     if figures.baseline:  # Both models' tables have the same rows.
         ordinary = figures.baseline.gaps.loc[row.name, "value"]
-        sentence += f" ({points(ordinary)} for an ordinary model)"
+        sentence += f" ({points(ordinary)} for {figures.baseline_name.lower()})"
     return sentence + "."
 
 

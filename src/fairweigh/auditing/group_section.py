@@ -11,7 +11,6 @@ from fairweigh.auditing.measures import Measures
 from fairweigh.auditing.words import (
     FEWEST_SHOWN,
     MODEL,
-    ORDINARY,
     RATE_NAMES,
     TONES,
     Row,
@@ -68,7 +67,7 @@ def _groups(measures: Measures, about: Row) -> pd.DataFrame:
 
 
 def _charts(figures: Figures, about: Row) -> Iterator[Block]:
-    models = {MODEL: figures, ORDINARY: figures.baseline}
+    models = {MODEL: figures, figures.baseline_name: figures.baseline}
     tables = {name: _groups(measures, about) for name, measures in models.items() if measures}
     largest = tables[MODEL]["count"].nlargest(MOST_CHARTED).index.sort_values()
     caption = f"The {MOST_CHARTED} largest groups." if len(largest) < len(tables[MODEL]) else ""

@@ -23,7 +23,8 @@ from fairweigh.labels import USUAL_NEGATIVE, USUAL_POSITIVE, find_label
 
 MISSING = {"", "nan"}
 GIVE_A_THRESHOLD = (
-    "Give a threshold (a score at or above it counts as selected), or pass the model's decisions."
+    "Give a threshold (--threshold) at or above which a row counts as selected, "
+    "or give the model's decisions."
 )
 
 
@@ -45,8 +46,8 @@ class Outcomes:
 class Reader:
     """Reads a model's output, and then another's, against the same labels."""
 
-    def __init__(self, y_true: Any, reference: Any, pos_label: Any) -> None:
-        self.reference, self.pos_label = reference, pos_label
+    def __init__(self, y_true: Any, reference: Any, pos_label: Any, classes: Any) -> None:
+        self.reference, self.pos_label, self.stated = reference, pos_label, bool(len(classes))
         unlabelled = np.full(len(reference), np.nan)
         column = self._column(unlabelled if y_true is None else y_true, "y_true")
         if _has_fractions(column):
@@ -55,6 +56,8 @@ class Reader:
                 "Check that labels come first and predictions second."
             )
         self.truth, self.classes = _classes(column, "labels")
+        found = set(map(key_of, self.classes))
+        self.classes += [name_of(label) for label in classes if key_of(label) not in found]
 
     def read(self, y_pred: Any, scores: Any, threshold: float | None) -> Outcomes:
         column = self._column(y_pred, "y_pred")
@@ -117,7 +120,7 @@ class Reader:
             raise scored
         codes, names = _classes(column, what)
         _require(codes >= 0, column, what)
-        if {"-1", "0", "1"} == set(self.classes) and "-1" not in names:
+        if {"-1", "0", "1"} == set(self.classes) and "-1" not in names and not self.stated:
             raise InputError(
                 "The labels are -1, 0 and 1, and -1 is never predicted. If -1 marks an unlabelled "
                 "row, make those labels missing. If it is a class, give the classes names."

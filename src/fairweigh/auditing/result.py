@@ -25,6 +25,11 @@ class Check:
         return self.status == "fail"
 
 
+def check_limit(limit: float) -> None:
+    if not 0 <= limit < 1:
+        raise InputError(f"The gap to fail above is a fraction, such as 0.1, but it is {limit}.")
+
+
 class AuditResult(Figures):
     """An audit's tables, and its report. It holds counts and rates, and no row.
 
@@ -59,10 +64,7 @@ class AuditResult(Figures):
 
         It fails if an interval lies wholly above the limit, and passes if none reaches above it.
         """
-        if not 0 <= limit < 1:
-            raise InputError(
-                f"The gap to fail above is a fraction, such as 0.1, but it is {limit}."
-            )
+        check_limit(limit)
         gaps = self.gaps[self.gaps["metric"].isin(HEADLINE)]
         measured = gaps.dropna(subset="value")
         if measured.empty:

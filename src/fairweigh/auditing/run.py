@@ -38,6 +38,8 @@ def audit(
     group_probabilities: Any = None,
     representation: Any = None,
     baseline: Any = None,
+    baseline_name: str = "An ordinary model",
+    classes: Any = (),
     random_state: int | None = 0,
 ) -> AuditResult:
     """Measure how a classifier treats groups of people, and find where it errs most.
@@ -60,6 +62,8 @@ def audit(
         representation: An embedding of each row, to see how well it predicts each attribute.
         baseline: An ordinary model's decisions, or its scores, which are cut to select as many
             rows as `y_pred` does. It is audited beside the model.
+        baseline_name: What the report calls it.
+        classes: All the classes, where a small sample may lack some.
         random_state: Seeds the split into halves and the breaking of the baseline's ties.
 
     >>> result = audit([1, 0] * 200, [1, 0] * 100 + [0, 0] * 100,
@@ -72,12 +76,11 @@ def audit(
             "An audit needs each row's group, the model's inputs, or both. "
             "Pass sensitive_features or X."
         )
-    if not 0 < tolerance < 1:
-        raise InputError(f"tolerance is a fraction, such as 0.05, but it is {tolerance}.")
+    check_tolerance(tolerance)
     rng = np.random.default_rng(random_state)
     others = (sensitive_features, X, scores, baseline, group_probabilities, representation)
     reference = _reference(y_true, y_pred, *others)
-    reader = Reader(y_true, reference, pos_label)
+    reader = Reader(y_true, reference, pos_label, classes)
     outcomes = reader.read(y_pred, scores, threshold)
     ordinary = None if baseline is None else reader.read_baseline(baseline, outcomes, rng)
     table = None if X is None else read_table(X, reference, outputs=(y_true, y_pred))
@@ -94,6 +97,7 @@ def audit(
     return AuditResult(
         **vars(measure(outcomes, attributes, tolerance)),
         baseline=measure(ordinary, attributes, tolerance) if ordinary else None,
+        baseline_name=baseline_name,
         slices=found,
         proxies=find_proxies(known, table, vectors, rng),
         tolerance=tolerance,
@@ -102,6 +106,11 @@ def audit(
         not_searched=left_out,
         not_combined=not_combined,
     )
+
+
+def check_tolerance(tolerance: float) -> None:
+    if not 0 < tolerance < 1:
+        raise InputError(f"tolerance is a fraction, such as 0.05, but it is {tolerance}.")
 
 
 def _reference(y_true: Any, y_pred: Any, *others: Any) -> Any:

@@ -15,7 +15,6 @@ from fairweigh.auditing.words import (
     LIMITS,
     METRIC_NAMES,
     MODEL,
-    ORDINARY,
     TONES,
     topic,
 )
@@ -89,9 +88,11 @@ def _gaps(figures: Figures) -> Iterator[Block]:
     columns.append(Column("value", "Points", "points", ("low", "high")))
     if figures.baseline:
         gaps = gaps.join(figures.baseline.gaps[["value", "low", "high"]].add_prefix("baseline_"))
-        prefixes[ORDINARY] = "baseline_"
+        prefixes[figures.baseline_name] = "baseline_"
         columns.append(
-            Column("baseline_value", ORDINARY, "points", ("baseline_low", "baseline_high"))
+            Column(
+                "baseline_value", figures.baseline_name, "points", ("baseline_low", "baseline_high")
+            )
         )
     columns.append(Column("verdict", "Verdict", tones=TONES))
     for metric, rows in gaps.dropna(subset="value").groupby("in", sort=False):

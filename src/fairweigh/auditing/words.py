@@ -11,7 +11,7 @@ from fairweigh.report.blocks import shown
 Row = Mapping[str, Any]
 
 FEWEST_SHOWN = 5  # A rate among fewer people than this would nearly be someone's own record.
-MODEL, ORDINARY = "This model", "Ordinary model"
+MODEL = "This model"
 METRIC_NAMES = {
     "demographic_parity": "Selection",
     "equalized_odds": "Errors",

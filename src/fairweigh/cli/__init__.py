@@ -7,7 +7,10 @@ from collections.abc import Callable, Sequence
 
 import typer
 
+from fairweigh.cli.apply import embed, export, predict
+from fairweigh.cli.audit import audit
 from fairweigh.cli.running import guarded
+from fairweigh.cli.train import demo, train
 
 app = typer.Typer(
     help="Train and audit fair classifiers with few labels and little or no demographic data.",
@@ -18,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-COMMANDS: list[Callable[..., None]] = []
+COMMANDS: list[Callable[..., None]] = [demo, train, predict, embed, audit, export]
 for command in COMMANDS:
     app.command()(guarded(command))
 

@@ -3,11 +3,24 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 
 def option(metavar: str, text: str, **more: Any) -> Any:
     return Option(metavar=metavar, help=text, **more)
+
+
+def read_bins(texts: list[str] | None) -> dict[str, list[float]]:
+    """The values of --bins.
+
+    >>> read_bins(["age=25,40"])
+    {'age': [25.0, 40.0]}
+    """
+    parts = [text.rpartition("=") for text in texts or ()]
+    try:
+        return {name: [float(cut) for cut in cuts.split(",")] for name, _, cuts in parts}
+    except ValueError as error:
+        raise BadParameter("it must look like age=25,40,65.", param_hint="--bins") from error
 
 
 Data = Annotated[
@@ -62,4 +75,4 @@ Encoder = Annotated[str | None, option("NAME", "For images: a timm model's name.
 Epochs = Annotated[int | None, option("N", "Passes over the unlabelled rows.", min=1)]
 BatchSize = Annotated[int, option("N", "Unlabelled rows in a step.", min=2)]
 Device = Annotated[str | None, option("NAME", "cpu, cuda or the like. A GPU is used if found.")]
-Seed = Annotated[int, option("N", "Seeds every random choice.", min=0, max=2**32 - 1)]
+Seed = Annotated[int, option("N", "Seeds every random choice.", min=0, max=999_999_999)]

@@ -1,5 +1,7 @@
 """What surrounds every command: progress bars, notes, errors and the exit status."""
 
+import os
+import re
 import warnings
 from collections.abc import Callable
 from functools import wraps
@@ -13,6 +15,7 @@ from fairweigh.progress import is_first_process, showing
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from fairweigh.auditing import AuditResult
     from fairweigh.report import Report
 
 ERROR, GAP_ABOVE_LIMIT, INTERRUPTED = 1, 3, 130
@@ -28,9 +31,9 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
                 _show_warnings_as_notes()
                 command(**options)
         except InputError as error:
-            stop(f"Error: {error}", ERROR)
-        except BrokenPipeError:
-            raise  # as after `| head`, which typer ends quietly
+            stop(f"Error: {_as_options(str(error))}", ERROR)
+        except (typer.Exit, typer.BadParameter, BrokenPipeError):
+            raise  # typer's to handle. A pipe breaks after `| head`.
         except OSError as error:
             place = f'"{error.filename}": ' if error.filename else ""
             stop(f"Error: {place}{error.strerror or error}.", ERROR)
@@ -38,8 +41,27 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             stop("Error: There is not enough memory for this job.", ERROR)
         except KeyboardInterrupt:
             stop("Interrupted. Earlier outputs are as they were.", INTERRUPTED)
+        except Exception as error:
+            if os.environ.get("FAIRWEIGH_TRACEBACK"):
+                raise
+            advice = "Set FAIRWEIGH_TRACEBACK=1 to see where."
+            stop(f"Unexpected error: {type(error).__name__}: {error}\n{advice}", ERROR)
 
     return run
+
+
+def _as_options(message: str) -> str:
+    """The library's message, with its parameters named as options. Quoted text is the user's.
+
+    >>> _as_options('Set pos_label. There is no column "top_k".')
+    'Set --pos-label. There is no column "top_k".'
+    """
+    names = "pos_label|max_accuracy_loss|selection_rate|batch_size|top_k"
+    return re.sub(
+        rf'"[^"]*"|\b({names})\b( \(--[a-z-]+\))?',
+        lambda found: "--" + found[1].replace("_", "-") if found[1] else found[0],
+        message,
+    )
 
 
 def _show_warnings_as_notes() -> None:
@@ -68,9 +90,21 @@ def show(report: "Report", page: "Path | None" = None) -> None:
     from rich.console import Console
 
     if is_first_process():
-        Console().print(report, "")
+        Console().print(report)
+        Console().line()
     if page:
         say(f"The full report is {page}")
+
+
+def judge(result: "AuditResult", limit: float | None) -> None:
+    """Say how the gaps stand against --fail-above, and exit if one is surely above it."""
+    if limit is None or not is_first_process():
+        return
+    check = result.check(limit)
+    if check.failed:
+        stop(f"Failed: {check.message}", GAP_ABOVE_LIMIT)
+    word, style = ("Passed", "green") if check.status == "pass" else ("Inconclusive", "yellow")
+    say(f"{word}: {check.message}", style, aside=True)
 
 
 def stop(message: str, status: int) -> NoReturn:

@@ -46,6 +46,14 @@ class Dataset:
             features = self.features.iloc[positions]
         return type(self)(features, self.labels.iloc[positions], self.groups.iloc[positions])
 
+    def numbered(self) -> Self:
+        """The same rows, indexed from 0."""
+        features = self.features
+        if isinstance(features, pd.DataFrame):
+            features = features.reset_index(drop=True)
+        labels, groups = self.labels.reset_index(drop=True), self.groups.reset_index(drop=True)
+        return type(self)(features, labels, groups)
+
     def with_labels_on(self, share: float, seed: int) -> Self:
         """Hide labels at random, until at most this share of the rows has one."""
         if not 0 < share <= 1:

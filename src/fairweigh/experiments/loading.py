@@ -14,7 +14,7 @@ from fairweigh.files import Kind, Table, sample
 from fairweigh.files.images import ImageFolder, is_image_folder, read_image_folder
 from fairweigh.files.names import Names
 from fairweigh.files.values import MAYBE_MISSING
-from fairweigh.labels import usual_positive
+from fairweigh.labels import USUAL_NEGATIVE, USUAL_POSITIVE, usual_positive
 from fairweigh.progress import track
 
 # Of a larger table, this much is kept of the labelled rows, and as much again of the others.
@@ -70,16 +70,20 @@ def load(
     seed: int = 0,
     *,
     key: str | None = None,
+    elsewhere: Iterable[str] = (),
 ) -> Loaded:
     """Read DATA. Every column is a feature but the label, the groups and those excluded.
 
-    `key` names a column to return as `keys`. What the reader skipped is given as warnings.
+    `key` names a column to return as `keys`. A sensitive column may be absent if it is among the
+    columns `elsewhere`. What the reader skipped is given as warnings.
     """
     reading = reading or Reading()
     source = reading.open(path)
     columns = columns_of(source)
-    find = Names(columns).find
-    label, groups = find(label), list(dict.fromkeys(map(find, sensitive or ())))
+    own = Names(columns)
+    find = Names([*columns, *(name for name in elsewhere if name not in own)]).find
+    label, attributes = own.find(label), list(dict.fromkeys(map(find, sensitive or ())))
+    groups = [name for name in attributes if name in columns]
     if label in groups:
         raise InputError(f'"{label}" is both the label and a sensitive column. Choose one.')
     roles = {label: "it is the label"} | dict.fromkeys(groups, "it is sensitive")
@@ -90,15 +94,13 @@ def load(
     features = [name for name in columns if name not in set_aside]
     if isinstance(source, Table) and not features:
         raise InputError(f'"{source.path.name}" has no column left to learn from.')
-    key = key and find(key)
-    categorical = list(map(find, reading.categorical or ()))
+    key = key and own.find(key)
+    categorical = [name for name in map(find, reading.categorical or ()) if name in columns]
     wanted = [label, *groups, *([key] if key else []), *features]
     frame, rows, labelled = draw(source, wanted, {}, categorical, label, groups, seed)
     labels = read_labels(frame[label], stated=label in categorical)
-    if isinstance(source, Table):
-        data = Dataset(frame[features], labels, frame[groups])
-    else:
-        data, set_aside = Dataset(source.paths, labels, frame[groups]), {}
+    inputs = frame[features] if isinstance(source, Table) else source.paths
+    data = Dataset(inputs, labels, frame.reindex(columns=attributes))
     return Loaded(data, rows, labelled, set_aside, frame[key] if key else None)
 
 
@@ -154,11 +156,15 @@ def read_labels(column: pd.Series, stated: bool = False) -> pd.Series:
     if stated:
         return column
     present = _has_label(column)
+    for words in (USUAL_POSITIVE, USUAL_NEGATIVE - {"-1"}) if column.dtype == "str" else ():
+        # "Y" beside "Yes" is one class.
+        alike = [label for label in column.value_counts().index if label.casefold() in words]
+        column = column.replace(alike[1:], alike[0]) if len(alike) > 1 else column
     if len(doubtful := column[column.notna() & ~present].unique()):
         if usual_positive(column[present].unique().tolist()) is None:
             raise InputError(
                 f'Column "{column.name}" has {listing(doubtful)}, which may be a class or mean no '
-                f'label. Add --missing "{doubtful[0]}", or list "{column.name}" under --categorical.'
+                f'label. Add --missing "{doubtful[0]}", or list the column under --categorical.'
             )
         column = column.where(present)
     return column.convert_dtypes() if column.dtype.kind == "f" else column

@@ -3,7 +3,7 @@
 from fairweigh.files.columns import Kind
 from fairweigh.files.sampling import Sample, sample
 from fairweigh.files.table import Chunk, Table
-from fairweigh.files.writing import check_output, refuse_overwrite, write_table
+from fairweigh.files.writing import check_output, check_writable, refuse_overwrite, write_table
 
 __all__ = [
     "Chunk",
@@ -11,6 +11,7 @@ __all__ = [
     "Sample",
     "Table",
     "check_output",
+    "check_writable",
     "refuse_overwrite",
     "sample",
     "write_table",

@@ -34,6 +34,9 @@ class Names:
         for name in names:
             self._spellings.setdefault(spelling_key(name), []).append(name)
 
+    def __contains__(self, name: str) -> bool:
+        return spelling_key(name) in self._spellings
+
     def find(self, name: str) -> str:
         found = self._spellings.get(spelling_key(name), [])
         if name in found:

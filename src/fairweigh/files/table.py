@@ -9,8 +9,10 @@ from pathlib import Path
 from unicodedata import normalize
 from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fairweigh.errors import InputError
 from fairweigh.files import values
@@ -26,6 +28,12 @@ from fairweigh.files.workbook import Workbook
 class Chunk:
     frame: pd.DataFrame  # the typed columns, indexed by position in the table
     cells: pa.Table  # every column as the file has it, under its own header
+    numbers: NDArray[np.int64]  # each row's number, as a spreadsheet counts
+
+    def split(self, rows: int) -> Iterator["Chunk"]:
+        for start in range(0, len(self.frame), rows):
+            part = slice(start, start + rows)
+            yield Chunk(self.frame.iloc[part], self.cells[part], self.numbers[part])
 
     def followed_by(self, results: pd.DataFrame) -> pa.Table:
         """The file's own columns, then `results`. A result whose name is taken gets a number."""
@@ -158,7 +166,7 @@ class Table:
             frame = pd.DataFrame(typed, index=pd.RangeIndex(len(block.cells)))
             frame.index += start
             start += len(frame)
-            yield Chunk(frame, block.cells.select(kept).rename_columns(header))
+            yield Chunk(frame, block.cells.select(kept).rename_columns(header), block.numbers)
 
     def _opened(self) -> Delimited | Parquet | Workbook:
         if self.path.is_dir():

@@ -11,6 +11,7 @@ from decimal import Decimal
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import pandas as pd
@@ -46,13 +47,31 @@ def write_table(path: str | Path, chunks: Iterable[pd.DataFrame | pa.Table]) -> 
         with replacing(path) as scratch:
             write(scratch, first.column_names, chain([first], tables))
     except OSError as error:
-        raise InputError(f'"{path}" can\'t be written: {error.strerror or error}.') from error
+        raise _unwritable(path, error) from error
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
     """Before any work, refuse a table's path that `write_table` can't or mustn't write."""
-    refuse_overwrite(path, inputs)
     _writer(Path(path))
+    check_writable(path, inputs)
+
+
+def check_writable(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
+    """Before any work, refuse a file's path that can't or mustn't be written. Leaves no trace."""
+    refuse_overwrite(path, inputs)
+    if Path(path).is_dir():
+        raise InputError(f'"{path}" is a folder, so no file can be written under that name.')
+    try:
+        nearest = next(folder for folder in Path(path).absolute().parents if folder.exists())
+        if not nearest.is_dir():
+            raise InputError(f'"{path}" can\'t be written: "{nearest}" is a file, not a folder.')
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: str | Path, error: OSError) -> InputError:
+    return InputError(f'"{path}" can\'t be written: {error.strerror or error}.')
 
 
 def refuse_overwrite(path: str | Path, inputs: Iterable[str | Path | None]) -> None:

@@ -27,7 +27,7 @@ def shown(value: Any, style: str = "") -> str:
     if not isinstance(value, int | float | np.number):
         return str(value)
     if style == "points":
-        return f"{100 * float(value):.1f}"
+        return f"{100 * float(value):z.1f}"
     return format(value, style or ("," if isinstance(value, int | np.integer) else ",.4g"))
 
 

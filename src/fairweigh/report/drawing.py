@@ -120,6 +120,8 @@ def _lines(axes: Axes, chart: LineChart) -> None:
         if any(point.y_range for point in points):
             low, high = np.transpose([point.y_range or (math.nan, math.nan) for point in points])
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+    if chart.y_style == "points" and not axes.dataLim.y0 < 0:
+        axes.set_ylim(bottom=0)  # A cut axis would make a small change in a gap look large.
 
 
 def _scatter(axes: Axes, chart: ScatterChart) -> None:

@@ -1,6 +1,5 @@
 """A report's short version, for a terminal."""
 
-import unicodedata
 from collections.abc import Mapping
 from io import StringIO
 from typing import TYPE_CHECKING, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich import box, table, text
 from rich.console import Console, Group, JustifyMethod, RenderableType
 
+from fairweigh.errors import printable
 from fairweigh.report.blocks import Block, Column, Facts, Table, Text, shown
 
 if TYPE_CHECKING:
@@ -35,8 +35,7 @@ def plain_text(report: "Report") -> str:
 
 def _literal(words: str, style: str = "") -> text.Text:
     """Text that neither rich nor the terminal takes for markup or a control sequence."""
-    safe = ("\ufffd" if c != "\n" and unicodedata.category(c) == "Cc" else c for c in words)
-    return text.Text("".join(safe), style=style, overflow="fold")
+    return text.Text(printable(words), style=style, overflow="fold")
 
 
 def _block(block: Block) -> RenderableType:
@@ -47,7 +46,7 @@ def _block(block: Block) -> RenderableType:
             lines = (f"{name}: {shown(value)}" for name, value in block.facts.items())
             return Group(_literal(block.title, "bold"), _literal("\n".join(lines)))
         case Table():
-            return Group(_literal(block.title, "bold"), _table(block))
+            return Group(*[_literal(block.title, "bold")] * bool(block.title), _table(block))
     raise TypeError(f"A terminal shows text, facts and tables, but not a {block.kind}.")
 
 

@@ -1,0 +1,61 @@
+"""`fairweigh predict`, `embed` and `export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fairweigh.cli import options as o
+from fairweigh.cli.running import say
+
+OtherPoint = Annotated[
+    float | None, o.option("SHARE", "Use another point of the trade-off, with no retraining.")
+]
+
+
+def predict(
+    model: o.Model,
+    data: o.Data,
+    out: o.OutTable,
+    reasons: Annotated[int, o.option("N", "Add each decision's N main reasons.", min=0)] = 0,
+    max_accuracy_loss: OtherPoint = None,
+    decimal: o.Decimal = None,
+    date_format: o.DateFormat = None,
+    missing: o.Missing = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Write DATA's columns, then each row's prediction, score and risk."""
+    from fairweigh.experiments.applying import predict_file
+    from fairweigh.experiments.loading import Reading
+
+    reading = Reading(decimal=decimal, date_format=date_format, missing=missing, sheet=sheet)
+    rows, used = predict_file(model, data, out, reading, max_accuracy_loss, reasons)
+    whose = f'"{used.pos_label_}"' if len(used.classes_) == 2 else "the predicted class"
+    say(f"Wrote {rows:,} rows to {out}. The score and the risk are those of {whose}.")
+
+
+def embed(
+    model: o.Model,
+    data: o.Data,
+    out: o.OutTable,
+    decimal: o.Decimal = None,
+    date_format: o.DateFormat = None,
+    missing: o.Missing = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Write DATA's columns, then each row's learned representation."""
+    from fairweigh.experiments.applying import embed_file
+    from fairweigh.experiments.loading import Reading
+
+    reading = Reading(decimal=decimal, date_format=date_format, missing=missing, sheet=sheet)
+    say(f"Wrote {embed_file(model, data, out, reading):,} rows to {out}.")
+
+
+def export(
+    model: o.Model,
+    out: Annotated[Path, o.option("FILE", "The .onnx file to write.")],
+    max_accuracy_loss: OtherPoint = None,
+) -> None:
+    """Write the model as one ONNX file, which runs without torch."""
+    from fairweigh.experiments.applying import export_file
+
+    export_file(model, out, max_accuracy_loss)
+    say(f"Wrote {out}.")

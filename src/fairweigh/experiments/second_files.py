@@ -1,0 +1,107 @@
+"""A second file, of unlabelled rows or of test rows, read as the first one was."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from fairweigh.errors import InputError, listing
+from fairweigh.experiments.datasets import Dataset
+from fairweigh.experiments.loading import Loaded, Reading, columns_of, draw, read_labels, tell
+from fairweigh.files import Kind, Table
+from fairweigh.files.images import ImageFolder
+from fairweigh.files.names import Names
+from fairweigh.modalities.columns import category_key
+
+Source = Table | ImageFolder
+
+
+def open_second(path: Path, reading: Reading) -> Source:
+    """A sheet and a labels file belong to the first file alone."""
+    return replace(reading, sheet=None, labels_file=None).open(path)
+
+
+def load_like(
+    first: Loaded, source: Source, reading: Reading, seed: int, *, with_labels: bool
+) -> Loaded:
+    """The first file's columns from another. Of the groups and the key, it takes what is there."""
+    like = first.data
+    if isinstance(source, Table) != isinstance(like.features, pd.DataFrame):
+        raise InputError("DATA, --unlabeled and --test must be all tables, or all image folders.")
+    names, label = Names(columns_of(source)), str(like.labels.name)
+    inputs = like.features if isinstance(like.features, pd.DataFrame) else pd.DataFrame()
+    key = str(first.keys.name) if first.keys is not None else None
+    optional = [name for name in [*like.groups, *([key] if key else [])] if name in names]
+    others = {name: names.find(name) for name in [*optional, *[label] * with_labels]}
+    stated = Names(reading.categorical or ())
+    frame, rows, labelled = draw(
+        source,
+        list(others.values()),
+        {name: kind_of(column) for name, column in inputs.items()},
+        [found for name, found in others.items() if name in stated],
+        others.get(label),
+        [others[name] for name in like.groups if name in others],
+        seed,
+    )
+    if label in names and not with_labels:
+        tell([f'The column "{label}" of the unlabelled rows is not used.'])
+    rest = pd.DataFrame({name: frame[found] for name, found in others.items()}, frame.index)
+    labels = pd.Series(None, frame.index, object, label)
+    if with_labels:
+        labels = _same_classes(read_labels(rest[label], label in stated), like.labels)
+    features: pd.DataFrame | list[Path]
+    if isinstance(source, Table):
+        features = pd.DataFrame({name: _respelled(frame[name], inputs[name]) for name in inputs})
+    else:
+        features = source.paths
+    data = Dataset(features, labels, rest.reindex(columns=like.groups.columns))
+    return Loaded(data, rows, labelled, keys=rest.get(key))
+
+
+def joined(first: Loaded, second: Loaded) -> Loaded:
+    """The rows of both. The second's have no labels."""
+    one, other = first.data.numbered(), second.data
+    features: pd.DataFrame | list[Path]
+    if isinstance(one.features, pd.DataFrame):
+        # True beside the second file's 1.0 would make a column of mixed types.
+        booleans = [name for name, column in one.features.items() if column.dtype.kind == "b"]
+        parts = [one.features.astype(dict.fromkeys(booleans, float)), other.features]
+        features = pd.concat(parts, ignore_index=True)
+    else:
+        features = [*one.features, *other.features]
+    groups = pd.concat([one.groups, other.groups], ignore_index=True)
+    labels = one.labels.convert_dtypes().reindex(groups.index)
+    keys = first.keys
+    if keys is not None:
+        keys = pd.concat([keys, second.keys], ignore_index=True).reindex(groups.index)
+    data = Dataset(features, labels, groups)
+    return replace(first, data=data, rows=first.rows + second.rows, keys=keys)
+
+
+def kind_of(column: pd.Series) -> Kind:
+    kinds: Mapping[str, Kind] = {"M": "date", "O": "category"}
+    return kinds.get(column.dtype.kind, "number")
+
+
+def _spellings(column: pd.Series, like: pd.Series) -> dict[object, object]:
+    """For each of the column's values that `like` has in some spelling, that spelling."""
+    known = {category_key(value): value for value in like.dropna().unique()}
+    keys = {value: category_key(value) for value in column.dropna().unique()}
+    return {value: known[key] for value, key in keys.items() if key in known}
+
+
+def _respelled(column: pd.Series, like: pd.Series) -> pd.Series:
+    if kind_of(like) != "category":
+        return column
+    return column.map(_spellings(column, like)).astype("str").fillna(column)
+
+
+def _same_classes(labels: pd.Series, like: pd.Series) -> pd.Series:
+    spellings = _spellings(labels, like)
+    if strangers := [label for label in labels.dropna().unique() if label not in spellings]:
+        raise InputError(
+            f"The test rows have the labels {listing(strangers)}, but the training rows have "
+            f"{listing(like.dropna().unique())}. Write both with the same names."
+        )
+    return labels.astype(object).map(spellings).astype(like.convert_dtypes().dtype)

@@ -1,0 +1,119 @@
+"""The `train` and `demo` commands' job: fit a model, test it on held-out rows, and write both."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fairweigh.atomic import replacing
+from fairweigh.auditing.groups import read_groups
+from fairweigh.errors import InputError
+from fairweigh.estimator import FairClassifier
+from fairweigh.experiments.audits import REPORT_FILES, Audited, Standard, named_bins
+from fairweigh.experiments.datasets import load_adult
+from fairweigh.experiments.loading import Loaded, Reading, tell
+from fairweigh.experiments.preparing import Plan, Prepared, prepare, prepare_files
+from fairweigh.experiments.preview import preview
+from fairweigh.experiments.testing import examine
+from fairweigh.experiments.training_report import training_report
+from fairweigh.files import check_writable
+from fairweigh.labels import usual_positive
+from fairweigh.methods import METHODS
+from fairweigh.model_file import FILE_NAME
+from fairweigh.progress import is_first_process
+from fairweigh.report import Report
+from fairweigh.settings import check_settings, read_device, read_goal
+from fairweigh.targets import encode_labels
+
+CHECKPOINT = "checkpoint.safetensors"
+
+
+def train_on_files(
+    model: FairClassifier,
+    path: Path,
+    label: str,
+    sensitive: Sequence[str],
+    out: Path,
+    *,
+    reading: Reading,
+    plan: Plan,
+    standard: Standard,
+    show_views: bool = False,
+    announce: Callable[[Report], None] = print,
+) -> Audited | None:
+    """Train on DATA. `announce` is given how each column was read, before the long work."""
+    standard.check(has_groups=bool(sensitive))
+    _check(model, plan, out, [path, plan.unlabeled, plan.test, reading.labels_file])
+    prepared = prepare_files(path, label, sensitive, reading, plan, standard.bins)
+    if show_views and not isinstance(prepared.training.features, list):
+        raise InputError("--show-views is for a folder of images.")
+    announce(preview(prepared))
+    return train(model, prepared, out, standard, reading, show_views)
+
+
+def demo(out: Path, labelled: float, seed: int) -> Audited | None:
+    """Train on Adult with most labels hidden, and no sex or race, then measure gaps by both."""
+    model = FairClassifier(pos_label=">50K", random_state=seed)
+    plan, adult = Plan(labelled=labelled, seed=seed), load_adult()
+    _check(model, plan, out, [])
+    # Three of the five races are too small for a held-out fifth to measure.
+    race = adult.groups["race"].where(adult.groups["race"] == "White", "Not White")
+    adult = replace(adult, groups=adult.groups.assign(race=race))
+    set_aside = dict.fromkeys(adult.groups, "it is sensitive")
+    loaded = Loaded(adult, len(adult), len(adult), set_aside)
+    return train(model, prepare("Adult", loaded, plan, {}), out, Standard(), Reading())
+
+
+def train(
+    model: FairClassifier,
+    prepared: Prepared,
+    out: Path,
+    standard: Standard,
+    reading: Reading,
+    show_views: bool = False,
+) -> Audited | None:
+    """Fit `model`, and write it with its report. Under torchrun, other processes return None."""
+    training = prepared.training
+    standard = replace(standard, bins=named_bins(standard.bins, training.groups))
+    prepared = replace(prepared, notes=prepared.notes + _class_notes(model, prepared))
+    groups = None
+    if prepared.plan.learn_from_groups:
+        groups = read_groups(training.groups, training.labels, standard.bins)
+    model.set_params(checkpoint=out / CHECKPOINT)
+    model.fit(training.features, training.labels, sensitive_features=groups)
+    if not is_first_process():
+        return None
+    # So that `predict` reads a new file as this one was read.
+    model.data_["reading"] = {"missing": reading.missing, "date_format": reading.date_format}
+    findings = examine(model, prepared, standard)
+    report = training_report(model, prepared, findings, show_views)
+    # All three files are written in full before any takes an earlier one's place.
+    with replacing(out / FILE_NAME) as scratch:
+        model.save(scratch)
+        page = report.write(out)
+    return Audited(findings.audit, report, page)
+
+
+def _check(model: FairClassifier, plan: Plan, out: Path, inputs: list[Path | None]) -> None:
+    check_settings(model.get_params(deep=False))
+    read_device(model.device)
+    method = METHODS[model.method]
+    if plan.learn_from_groups and not method.learns_from_groups:
+        raise InputError(f'The method "{model.method}" can\'t use --learn-from-groups.')
+    for option in sorted(set(model.method_options or {}) - set(method.defaults)):
+        raise InputError(f'The method "{model.method}" has no use for {option}.')
+    for name in (FILE_NAME, CHECKPOINT, *REPORT_FILES):
+        check_writable(out / name, inputs)
+
+
+def _class_notes(model: FairClassifier, prepared: Prepared) -> list[str]:
+    """Say which of two classes counts as selected, where nothing tells."""
+    classes = encode_labels(prepared.training.labels, prepared.training.labelled)[0]
+    positive = read_goal(model.get_params(deep=False), classes).positive
+    if positive is None or (model.pos_label, usual_positive(classes.tolist())) != (None, None):
+        return []
+    notes = [
+        f'"{classes[positive]}" counts as selected, in the report and in the scores. '
+        f'If it should be "{classes[1 - positive]}", give that as --pos-label.'
+    ]
+    tell(notes)
+    return notes
