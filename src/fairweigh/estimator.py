@@ -106,13 +106,10 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
             width = rows.shape[1] if name == "table" else 1
             used = fitting.choose_rows(needed, weights > 0, width)
             kept = take(rows, used) if len(used) < len(rows) else rows
-            modality = fit_modality(
-                name, kept, self.encoder, self.augmentation, device, self.encoder_options
-            )
-            stem = modality.stem().to(device)
+            modality, stem, source = self._prepare(name, kept, device)
             task = Task(
                 modality=modality,
-                source=modality.source(kept, stem, device),
+                source=source,
                 labels=torch.from_numpy(codes[used]),
                 classes=len(classes),
                 weights=torch.from_numpy(weights[used] / weights[codes != UNKNOWN].mean()).float(),
@@ -139,6 +136,12 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         for note in fit.notes:
             warnings.warn(note, FairweighWarning, stacklevel=2)
         return self
+
+    def _prepare(self, name: str, X: Any, device: torch.device) -> fitting.Prepared:
+        options = self.encoder_options
+        modality = fit_modality(name, X, self.encoder, self.augmentation, device, options)
+        stem = modality.stem().to(device)
+        return modality, stem, modality.source(X, stem, device)
 
     def _adopt(
         self, fit: fitting.Fit, classes: np.ndarray, data: dict[str, Any], average: list[float]

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from fairweigh import diagnostics
 from fairweigh.methods.base import Method, Outcome
-from fairweigh.modalities.base import Modality
+from fairweigh.modalities.base import Modality, Source
 from fairweigh.modalities.table import Table
 from fairweigh.network import Network
 from fairweigh.training import distributed
@@ -24,6 +24,8 @@ from fairweigh.training.task import UNKNOWN, Task
 
 MOST_POOL_ROWS = 500_000
 MOST_POOL_CELLS = 50_000_000
+# What a fit needs that no label or method affects. The module is the stem.
+Prepared = tuple[Modality, nn.Module, Source]
 
 
 @dataclass
@@ -51,7 +53,12 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch for this block only, and let it learn even inside the caller's `no_grad`."""
     seed = distributed.from_leader(seed)
     gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus), torch.enable_grad():
+    with (
+        torch.random.fork_rng(gpus),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast(device.type, enabled=False),
+    ):
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             with torch.cuda.device(gpu):
