@@ -3,12 +3,13 @@
 Each command imports its job when it runs, so that `--help` loads nothing heavy.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import typer
 
 from fairweigh.cli.apply import embed, export, predict
 from fairweigh.cli.audit import audit
+from fairweigh.cli.research import compare, reproduce
 from fairweigh.cli.running import guarded
 from fairweigh.cli.train import demo, train
 
@@ -21,8 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-COMMANDS: list[Callable[..., None]] = [demo, train, predict, embed, audit, export]
-for command in COMMANDS:
+for command in (demo, train, predict, embed, audit, compare, reproduce, export):
     app.command()(guarded(command))
 
 
