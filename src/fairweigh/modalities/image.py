@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
+from operator import index
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from fairweigh import limits
 from fairweigh.errors import InputError
 from fairweigh.modalities.base import Modality, Source
 from fairweigh.modalities.custom import Augmentation, Custom
@@ -110,7 +110,8 @@ class Images(Modality):
     def from_config(cls, config: dict[str, Any], encoder: nn.Module | None) -> Self:
         size, input_size = tuple(config["size"]), tuple(config["input_size"])
         for height, width in (size, input_size):
-            limits.check(height * width, SIDES[-1] ** 2, "pixels in this model's images")
+            if not (min(height, width) > 0 and index(height * width) <= SIDES[-1] ** 2):
+                raise ValueError("its images' size is out of range")
         name, width = config["backbone"], config["embedding_width"]
         if name is None:
             rows = {"embedding_width": width, "shape": [3, *size], "reals": True}

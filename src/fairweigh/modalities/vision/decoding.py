@@ -50,7 +50,9 @@ def usual_size(images: np.ndarray) -> Size:
     sizes = []
     for path in track(images, "Checking images"):
         with _opened(path) as image:
-            turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in QUARTER_TURNS
+            # PNG's own getexif would decode the whole image, and a TIFF's size is already turned.
+            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+            turned = orientation in QUARTER_TURNS and image.format != "TIFF"
             sizes.append(image.size if turned else image.size[::-1])
     height, width = np.median(sizes, axis=0)
     return int(height), int(width)

@@ -1,0 +1,205 @@
+import json
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+import fairweigh
+from fairweigh import FairClassifier, InputError
+from fairweigh.modalities.image import Images
+from fairweigh.modalities.vision import cached_features, sources
+from fairweigh.modalities.vision.backbones import Backbone
+from fairweigh.modalities.vision.frozen import Trunk
+
+CPU = torch.device("cpu")
+FROZEN = {"pretrained": False, "train_all": False}
+
+
+def tiny(options=FROZEN, **settings):
+    settings = {"batch_size": 16, "random_state": 0, "device": "cpu"} | settings
+    return FairClassifier(encoder="test_resnet", encoder_options=options, **settings)
+
+
+def half_labelled(labels):
+    return np.where(np.arange(len(labels)) % 2, labels, np.nan)
+
+
+@pytest.fixture(scope="module")
+def frozen(pictures):
+    X, y, groups = pictures(120)
+    return tiny().fit(X, half_labelled(y), sensitive_features=groups)
+
+
+@pytest.fixture
+def trunk_rows(monkeypatch):
+    """The size of each batch that a frozen trunk really computes."""
+    rows, compute = [], Trunk.compute
+    monkeypatch.setattr(Trunk, "compute", lambda *a: rows.append(len(a[1])) or compute(*a))
+    return rows
+
+
+def test_a_frozen_trunk_learns_and_predicts_alike_in_any_batch(frozen, pictures):
+    X, y, _ = pictures(100, seed=1)
+    assert frozen.score(X, y) > 0.9
+    assert frozen.estimates_groups_
+    assert frozen.transform(X).shape == (100, 64)
+    np.testing.assert_allclose(frozen.predict_risk(X[:1]), frozen.predict_risk(X)[:1], atol=1e-4)
+    assert frozen.score(X.repeat(3, axis=1).repeat(2, axis=2), y) > 0.9
+
+
+def test_paths_train_as_pixels_do_and_leave_no_file(frozen, pictures, tmp_path, monkeypatch):
+    X, y, groups = pictures(120)
+    paths = pd.Series([tmp_path / f"{row}.png" for row in range(120)], index=range(5, 125))
+    for path, image in zip(paths, X, strict=True):
+        Image.fromarray(image).save(path)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    with cached_features():
+        labels = pd.Series(half_labelled(y), index=paths.index)[::-1]
+        model = tiny().fit(paths, labels, sensitive_features=groups)
+    np.testing.assert_allclose(model.predict_risk(list(paths)), frozen.predict_risk(X), atol=1e-3)
+    assert not list(scratch.iterdir())
+
+
+def test_cached_features_are_computed_once_and_never_stale(frozen, pictures, tmp_path, trunk_rows):
+    X = pictures(10, seed=2)[0]
+    other = Trunk(Backbone("test_resnet", (32, 32)))
+    with cached_features(tmp_path):
+        first = frozen.transform(X[:6])
+    with cached_features(tmp_path), cached_features():
+        again = frozen.transform(X[::-1])
+        other(torch.from_numpy(X))
+    assert trunk_rows == [6, 4, 10]
+    np.testing.assert_allclose(again[::-1][:6], first, atol=1e-4)
+    np.testing.assert_allclose(again[::-1], frozen.transform(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(("views", "computed"), [(None, 100 + 4 * 20), (3, 100 + 3 * 100)])
+def test_stored_features_and_views(pictures, monkeypatch, trunk_rows, views, computed):
+    monkeypatch.setattr(sources, "SAMPLE", 30)
+    monkeypatch.setattr(sources, "MOST_VIEWED", 20)
+    monkeypatch.setattr("fairweigh.modalities.image.COMPONENTS", 16)
+    X, rows = pictures(100)[0], torch.arange(100).flip(0)
+    images = Images.fit(X, "test_resnet", lambda x: 1 - x, FROZEN | {"views": views}, CPU)
+    stem = images.stem()
+    source = images.source(X, stem, CPU)
+    assert sum(trunk_rows) == computed
+    torch.testing.assert_close(source.clean(rows), stem(torch.tensor(X)[rows]), atol=1e-3, rtol=0)
+    errors = source.views(rows) - stem(255 - torch.tensor(X)[rows]).repeat(2, 1)
+    assert (errors.abs().amax(dim=1) < 1e-3).sum() == (200 if views else 40)
+    assert errors.norm() < 0.5 * (source.views(rows) - source.clean(rows).repeat(2, 1)).norm()
+
+
+def test_training_everything_moves_the_backbone(pictures, tmp_path):
+    X, y, _ = pictures(96)
+    model = tiny({"pretrained": False}).fit(torch.from_numpy(X), half_labelled(y))
+    assert model.fit_.network.encoder.model.bn1.weight.std() > 0
+    assert model.score(*pictures(100, seed=1)[:2]) > 0.9
+    model.save(tmp_path / "model.safetensors")
+    np.testing.assert_array_equal(fairweigh.load(tmp_path).predict_proba(X), model.predict_proba(X))
+
+
+def test_the_users_own_module_and_augmentation(pictures, tmp_path):
+    X, y, _ = pictures(64)
+    module, seen = nn.Sequential(nn.AvgPool2d(8), nn.Flatten(), nn.Linear(48, 8)), []
+
+    def mirror(batch):
+        seen.append((batch.shape[1:], bool(batch.max() <= 1)))
+        return batch.flip(3)
+
+    model = FairClassifier(encoder=module, augmentation=mirror, random_state=0).fit(X, y)
+    assert set(seen) == {((3, 32, 32), True)}
+    assert model.score(*pictures(100, seed=1)[:2]) > 0.9
+    model.save(tmp_path / "model.safetensors")
+    np.testing.assert_array_equal(fairweigh.load(tmp_path, module).transform(X), model.transform(X))
+
+
+def test_the_papers_encoder(pictures):
+    images = Images.fit(pictures(4)[0].repeat(4, 1).repeat(4, 2), "paper", None, None, CPU)
+    stem = images.encoder().model.conv1
+    assert (stem.kernel_size, stem.stride, images.size) == ((4, 4), (2, 2), (64, 64))
+    assert (images.embedding_width, images.feature_width) == (2048, 0)
+    assert [layer.weight.shape for layer in images.projector()[::2]] == [(512, 2048), (128, 512)]
+
+
+def test_the_pretrained_default_is_frozen_and_loads_offline(pictures, tmp_path, monkeypatch):
+    X, y, _ = pictures(24)
+    model = FairClassifier(random_state=0, device="cpu").fit(X, y)
+    published = timm.create_model("resnet18.a1_in1k", pretrained=True)
+    kept = model.fit_.network.stem.trunk.backbone.model
+    assert torch.equal(kept.conv1.weight, published.conv1.weight)
+    assert torch.equal(kept.bn1.running_mean, published.bn1.running_mean)
+    model.save(tmp_path / "model.safetensors")
+    monkeypatch.setattr(
+        "timm.models._builder.load_pretrained", lambda *a, **k: pytest.fail("fetch")
+    )
+    state = torch.get_rng_state()
+    np.testing.assert_array_equal(fairweigh.load(tmp_path).predict_proba(X), model.predict_proba(X))
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_buffers_that_a_file_lacks_are_rebuilt():
+    original = Backbone("test_vit", (32, 32)).eval()
+    swin = Backbone("swinv2_cr_tiny_224", (64, 64)).eval()
+    assert {name for name, _ in swin.named_buffers()} - set(swin.state_dict())
+    for backbone in (original, swin):
+        with torch.device("meta"):
+            outline = Backbone(backbone.name, backbone.size)
+        outline.load_state_dict(backbone.state_dict(), assign=True)
+        pixels = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
+        torch.testing.assert_close(Trunk(outline)(pixels), Trunk(backbone)(pixels))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"backbone": "hf-hub:timm/test_resnet"},
+        {"backbone": "local-dir:."},
+        {"backbone": "resnet18"},
+        {"size": [10**5, 10**5]},
+        {"size": [-1, 32]},
+    ],
+)
+def test_a_changed_model_file_is_refused(frozen, tmp_path, monkeypatch, change):
+    frozen.save(path := tmp_path / "model.safetensors")
+    with safe_open(path, "pt") as file:
+        metadata = file.metadata()
+    description = json.loads(metadata["fairweigh"])
+    description["modality_config"] |= change
+    changed = metadata | {"fairweigh": json.dumps(description)}
+    save_file(load_file(path), tmp_path / "changed.safetensors", changed)
+    for loader in ("load_model_config_from_hf", "load_model_config_from_path"):
+        monkeypatch.setattr(f"timm.models._factory.{loader}", lambda *a, **k: pytest.fail("opened"))
+    with pytest.raises(InputError):
+        fairweigh.load(tmp_path / "changed.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"encoder": "resnet81"}, 'no encoder "resnet81". Did you mean'),
+        ({"encoder": "paper", "encoder_options": {"pretrained": True}}, "no pretrained weights"),
+        ({"encoder_options": {"size": 64}}, 'has no "size"'),
+        ({"encoder_options": {"image_size": 0}}, "image_size must be"),
+        ({"encoder_options": {"train_all": "no"}}, "train_all must be"),
+        ({"encoder_options": {"views": 1}}, "views must be"),
+    ],
+)
+def test_wrong_settings_are_named(pictures, settings, message):
+    with pytest.raises(InputError, match=message):
+        FairClassifier(**settings).fit(*pictures(20)[:2])
+
+
+def test_without_the_extra_the_error_says_how_to_install_it():
+    code = "import sys; sys.modules['timm'] = None; import fairweigh.modalities.vision"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'needs the "vision" extra' in done.stderr
