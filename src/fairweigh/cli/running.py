@@ -56,7 +56,7 @@ def _as_options(message: str) -> str:
     >>> _as_options('Set pos_label. There is no column "top_k".')
     'Set --pos-label. There is no column "top_k".'
     """
-    names = "pos_label|max_accuracy_loss|selection_rate|batch_size|top_k"
+    names = "pos_label|max_accuracy_loss|selection_rate|batch_size|top_k|image_size"
     return re.sub(
         rf'"[^"]*"|\b({names})\b( \(--[a-z-]+\))?',
         lambda found: "--" + found[1].replace("_", "-") if found[1] else found[0],

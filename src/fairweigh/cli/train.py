@@ -1,7 +1,7 @@
 """`fairweigh demo` and `fairweigh train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -62,6 +62,12 @@ def train(
     train_all: Annotated[
         bool, Option("--train-all", help="For images: train the whole encoder, even on a CPU.")
     ] = False,
+    from_scratch: Annotated[
+        bool, Option("--from-scratch", help="For images: start without pretrained weights.")
+    ] = False,
+    image_size: Annotated[
+        int | None, o.option("PIXELS", "For images: the side to train at.")
+    ] = None,
     show_views: Annotated[
         bool, Option("--show-views", help="For images: put some, augmented, in the report.")
     ] = False,
@@ -82,9 +88,7 @@ def train(
     from fairweigh.experiments.training import train_on_files
 
     k = int(top_k) if top_k and top_k >= 1 and top_k.is_integer() else top_k
-    own = {
-        name: value for name, value in {"top_k": k, "cutoff": cutoff}.items() if value is not None
-    }
+    pretrained = False if from_scratch else None
     model = FairClassifier().set_params(
         method=method,
         max_accuracy_loss=max_accuracy_loss,
@@ -92,9 +96,12 @@ def train(
         selection_rate=selection_rate,
         pos_label=pos_label,
         encoder=encoder,
+        encoder_options=_given(
+            train_all=train_all or None, pretrained=pretrained, image_size=image_size
+        ),
         epochs=epochs,
         batch_size=batch_size,
-        method_options=own or None,
+        method_options=_given(top_k=k, cutoff=cutoff),
         device=device,
         random_state=seed,
     )
@@ -123,3 +130,7 @@ def train(
         show(done.report, done.page)
         say(f"The model is {out / 'model.safetensors'}")
         judge(done.result, fail_above)
+
+
+def _given(**options: Any) -> dict[str, Any] | None:
+    return {name: value for name, value in options.items() if value is not None} or None

@@ -80,8 +80,11 @@ def load(
     reading = reading or Reading()
     source = reading.open(path)
     columns = columns_of(source)
-    own = Names(columns)
-    find = Names([*columns, *(name for name in elsewhere if name not in own)]).find
+    own, others = Names(columns), Names(elsewhere)
+
+    def find(name: str) -> str:
+        return name if name in others and name not in own else own.find(name)
+
     label, attributes = own.find(label), list(dict.fromkeys(map(find, sensitive or ())))
     groups = [name for name in attributes if name in columns]
     if label in groups:

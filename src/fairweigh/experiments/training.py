@@ -1,5 +1,6 @@
 """The `train` and `demo` commands' job: fit a model, test it on held-out rows, and write both."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,20 +10,23 @@ from fairweigh.auditing.groups import read_groups
 from fairweigh.errors import InputError
 from fairweigh.estimator import FairClassifier
 from fairweigh.experiments.audits import REPORT_FILES, Audited, Standard, named_bins
-from fairweigh.experiments.datasets import load_adult
+from fairweigh.experiments.datasets import Dataset, load_adult
 from fairweigh.experiments.loading import Loaded, Reading, tell
 from fairweigh.experiments.preparing import Plan, Prepared, prepare, prepare_files
 from fairweigh.experiments.preview import preview
 from fairweigh.experiments.testing import examine
 from fairweigh.experiments.training_report import training_report
 from fairweigh.files import check_writable
+from fairweigh.files.images import is_image_folder
 from fairweigh.labels import usual_positive
 from fairweigh.methods import METHODS
+from fairweigh.modalities.columns import read_column
 from fairweigh.model_file import FILE_NAME
 from fairweigh.progress import is_first_process
 from fairweigh.report import Report
 from fairweigh.settings import check_settings, read_device, read_goal
 from fairweigh.targets import encode_labels
+from fairweigh.training.distributed import together
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -43,10 +47,14 @@ def train_on_files(
     """Train on DATA. `announce` is given how each column was read, before the long work."""
     standard.check(has_groups=bool(sensitive))
     _check(model, plan, out, [path, plan.unlabeled, plan.test, reading.labels_file])
+    if (show_views or model.encoder or model.encoder_options) and not is_image_folder(path):
+        raise InputError(
+            "--encoder, --train-all, --from-scratch, --image-size and --show-views are for a "
+            f'folder of images, and "{path}" is not one.'
+        )
     prepared = prepare_files(path, label, sensitive, reading, plan, standard.bins)
-    if show_views and not isinstance(prepared.training.features, list):
-        raise InputError("--show-views is for a folder of images.")
     announce(preview(prepared))
+    _check_test_rows(prepared.test)
     return train(model, prepared, out, standard, reading, show_views)
 
 
@@ -79,7 +87,8 @@ def train(
     if prepared.plan.learn_from_groups:
         groups = read_groups(training.groups, training.labels, standard.bins)
     model.set_params(checkpoint=out / CHECKPOINT)
-    model.fit(training.features, training.labels, sensitive_features=groups)
+    with together():
+        model.fit(training.features, training.labels, sensitive_features=groups)
     if not is_first_process():
         return None
     # So that `predict` reads a new file as this one was read.
@@ -103,6 +112,17 @@ def _check(model: FairClassifier, plan: Plan, out: Path, inputs: list[Path | Non
         raise InputError(f'The method "{model.method}" has no use for {option}.')
     for name in (FILE_NAME, CHECKPOINT, *REPORT_FILES):
         check_writable(out / name, inputs)
+
+
+def _check_test_rows(test: Dataset) -> None:
+    """Training reads only its own rows. A fault in the others mustn't wait until it is over."""
+    if isinstance(test.features, list):
+        from fairweigh.modalities.vision.decoding import as_images, decoded
+
+        deque(decoded(as_images(test.features), (8, 8), "Checking held-out images"), maxlen=0)
+    else:
+        for name, column in test.features.items():
+            read_column(name, column)
 
 
 def _class_notes(model: FairClassifier, prepared: Prepared) -> list[str]:

@@ -15,7 +15,7 @@ from fairweigh.auditing.words import METRIC_NAMES, MODEL, RATE_NAMES, TONES, per
 from fairweigh.estimator import FairClassifier
 from fairweigh.experiments.preparing import Prepared
 from fairweigh.experiments.testing import Findings, single_attributes
-from fairweigh.report import Block, Column, LineChart, Point, Report, Section, Table, Text
+from fairweigh.report import Block, Column, Images, LineChart, Point, Report, Section, Table, Text
 
 MOST_ATTRIBUTES = 3  # as columns of one table
 CURVES = {"weighted_share": "Share of views with weight", "top_k_loss": "Top-k labelled loss"}
@@ -28,6 +28,7 @@ def training_report(
         Section("trade_off", "What fairness costs", [*_trade_off(model, findings)]),
         Section("columns", "Columns used and left out", [*_columns(model, prepared)]),
         Section("training", "Training", [*_curves(model.history_)]),
+        Section("views", "What training sees", [*_views(prepared)] if show_views else []),
     ]
     report = findings.audit.report(f"A model of {prepared.name}", more, _card(model, prepared))
     finding, *rest = report.sections
@@ -210,9 +211,20 @@ def _curves(history: pd.DataFrame) -> Iterator[Block]:
         yield LineChart(title, series, x_label="Step")
 
 
+def _views(prepared: Prepared) -> Iterator[Block]:
+    from fairweigh.modalities.vision.samples import sample_views
+
+    yield Text(
+        "These are training images, so share this report only as you would share them.", "warning"
+    )
+    for number, row in enumerate(sample_views(prepared.training.features), 1):
+        yield Images(f"Image {number}", list(row), ["As given", *["A view"] * (len(row) - 1)])
+
+
 def _card(model: FairClassifier, prepared: Prepared) -> dict[str, Any]:
     settings = model.get_params(deep=False) | (model.method_options or {})
-    hidden = ("checkpoint", "method_options")
+    settings |= model.encoder_options or {}
+    hidden = ("checkpoint", "method_options", "encoder_options")
     return {
         "Data": prepared.name,
         "Label": str(prepared.training.labels.name),

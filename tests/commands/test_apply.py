@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairweigh
+from fairweigh.experiments import applying
+
+
+@pytest.fixture
+def model(trained):
+    return fairweigh.load(trained[0])
+
+
+@pytest.fixture
+def predict(trained, tmp_path, run):
+    def predict(rows, *options, command="predict"):
+        rows.to_csv(tmp_path / "new.csv", index=False)
+        output = run(
+            command, trained[0], tmp_path / "new.csv", "--out", tmp_path / "out.csv", *options
+        )
+        return pd.read_csv(tmp_path / "out.csv", dtype={"zip": str}), output
+
+    return predict
+
+
+def test_predict_streams_the_inputs_columns_then_the_results(people, model, predict, monkeypatch):
+    monkeypatch.setattr(applying, "ROWS_AT_ONCE", 250)
+    written, output = predict(people, "--reasons", 2)
+    expected = pd.concat([people, model.decide(people), model.reasons(people, 2)], axis="columns")
+    pd.testing.assert_frame_equal(written, expected, check_dtype=False)
+    assert list(written)[7:10] == ["prediction", "score", "risk"]
+    assert "Wrote 600 rows" in output
+    assert 'those of "yes"' in output
+
+
+def test_columns_are_read_as_in_training(people, model, predict):
+    # Alone, this zip code looks like a number. -999 was given as --missing in training.
+    rows = people[:2].assign(zip="10001", hours=[40, -999])
+    expected = model.decide(rows.assign(hours=[40, np.nan]))
+    np.testing.assert_allclose(predict(rows[rows.columns[::-1]])[0]["risk"], expected["risk"])
+
+
+def test_unseen_values_and_renamed_results_are_each_noted_once(people, predict, monkeypatch):
+    monkeypatch.setattr(applying, "ROWS_AT_ONCE", 200)
+    rows = people.assign(job="pilot", zip=people["zip"].where(people.index < 300, "7"), score=7)
+    written, output = predict(rows)
+    assert output.count("not seen in training") == output.count('named "score.1"') == 1
+    assert '"job", "zip"' in output
+    assert (written["score"] == 7).all()
+
+
+def test_embed_writes_the_representation(people, model, predict):
+    written, _ = predict(people, command="embed")
+    assert list(written) == [*people, *model.get_feature_names_out()]
+    np.testing.assert_allclose(written.iloc[:, 7:], model.transform(people), atol=1e-5)
+
+
+def test_errors_leave_the_input_and_the_earlier_output(people, trained, tmp_path, run):
+    data, out = tmp_path / "new.csv", tmp_path / "out.csv"
+    out.write_text("earlier")
+    people.drop(columns="job").to_csv(data, index=False)
+    assert 'no column "job"' in run("predict", trained[0], data, "--out", out, status=1)
+    assert "also an input" in run("predict", trained[0], data, "--out", data, status=1)
+    assert "not a fairweigh model" in run("predict", data, data, "--out", out, status=1)
+    assert "must end in" in run("embed", trained[0], data, "--out", tmp_path / "a.npy", status=1)
+    saved = trained[0] / "model.safetensors"
+    assert "also an input" in run("export", trained[0], "--out", saved, status=1)
+    assert out.read_text() == "earlier"
+
+
+def test_export_gives_the_same_predictions(people, model, trained, tmp_path, run):
+    runtime = pytest.importorskip("onnxruntime")
+    run("export", trained[0], "--out", tmp_path / "model.onnx")
+    session = runtime.InferenceSession(tmp_path / "model.onnx")
+    feed = {name: people[name].to_numpy(object) for name in ("job", "zip")}
+    (found,) = session.run(["prediction"], feed | {"hours": people["hours"].to_numpy(float)})
+    assert found.tolist() == model.predict(people).tolist()

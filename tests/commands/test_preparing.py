@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairweigh import FairweighWarning, InputError
+from fairweigh.experiments import loading
+from fairweigh.experiments.datasets import Dataset
+from fairweigh.experiments.loading import Reading
+from fairweigh.experiments.ordinary import boosting_risks
+from fairweigh.experiments.preparing import Plan, prepare_files
+
+
+@pytest.fixture
+def prepare(tmp_path):
+    def prepare(rows, sensitive=("sex",), reading=None, **plan):
+        for name, frame in {"data": rows, **plan}.items():
+            if isinstance(frame, pd.DataFrame):
+                frame.to_csv(tmp_path / f"{name}.csv", index=False)
+                plan[name] = tmp_path / f"{name}.csv"
+        data = plan.pop("data")
+        done = prepare_files(data, "repaid", sensitive, reading or Reading(), Plan(**plan), {})
+        if "test" not in plan:
+            assert done.training.labels.index.intersection(done.test.labels.index).empty
+        return done
+
+    return prepare
+
+
+def known(data):
+    return data.groups["sex"].notna().sum()
+
+
+def test_each_class_is_held_out_in_proportion(people, prepare):
+    held = prepare(people).test.labels.value_counts()
+    assert held.to_dict() == (0.2 * people["repaid"].value_counts()).round().to_dict()
+
+
+def test_few_known_groups_go_to_the_report_or_are_shared_with_learning(people, prepare):
+    rows = people.assign(sex=people["sex"].where(people.index < 100))
+    assert known(prepare(rows).test) == 100
+    shared = prepare(rows, learn_from_groups=True)
+    assert known(shared.test) == pytest.approx(50, abs=1)
+    assert known(shared.training) + known(shared.test) == 100
+    assert len(shared.test) == 120
+
+
+def test_groups_may_be_known_in_the_unlabelled_file_alone(people, prepare):
+    first, pool = people[:200].drop(columns="sex"), people[200:].drop(columns="repaid")
+    done = prepare(first, unlabeled=pool.rename(columns=str.upper), learn_from_groups=True)
+    assert (known(done.training), known(done.test), done.test.labelled.sum()) == (320, 80, 40)
+    assert "sex" not in done.training.features
+    assert set(done.training.features["zip"]) == {"00501", "10001"}
+
+
+def test_a_held_out_person_has_no_row_in_training(people, prepare):
+    first, pool = people[::2], people[1::2].drop(columns=["repaid", "sex"])
+    pool = pool.assign(applicant=pool["applicant"].str.upper())
+    done = prepare(first, unlabeled=pool, split_by_person="applicant")
+    person = pd.concat([first, pool], ignore_index=True)["applicant"].str.lower()
+    assert not set(person[done.training.labels.index]) & set(person[done.test.labels.index])
+    assert (len(done.training), len(done.test)) == (480, 60)
+    assert "applicant" not in done.training.features
+    with pytest.raises(InputError, match='need the column "applicant"'):
+        prepare(first, unlabeled=pool.drop(columns="applicant"), split_by_person="applicant")
+
+
+def test_the_latest_rows_are_held_out_whatever_the_order(people, prepare):
+    done = prepare(people.sample(frac=1, random_state=0), split_by_date="day")
+    assert done.training.features["day"].max() < done.test.features["day"].min()
+    assert len(done.test) == 120
+
+
+def test_a_test_file_is_read_as_the_first_was(people, prepare):
+    test = people[500:].assign(repaid=people["repaid"].str.upper() + ".", job="NURSE", zip="10001")
+    done = prepare(people[:500], test=test)
+    assert len(done.training) == 500
+    assert done.test.labels.tolist() == people["repaid"][500:].tolist()
+    assert done.test.features[["job", "zip"]].drop_duplicates().to_numpy().tolist() == [
+        ["nurse", "10001"]
+    ]
+    with pytest.raises(InputError, match='have the labels "maybe"'):
+        prepare(people[:500], test=test.assign(repaid="maybe"))
+
+
+def test_labels_are_hidden_in_training_only(people, prepare):
+    done = prepare(people, labelled=0.1)
+    assert (done.training.labelled.sum(), done.test.labelled.sum()) == (48, 120)
+
+
+@pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["1", "0", ""], [0, 1]),
+        (["yes", "no", "NA"], ["no", "yes"]),
+        (["Y", "yes", "yes", "N", "no", "no"], ["no", "yes"]),
+        (["true", "false", ""], [False, True]),
+    ],
+)
+def test_labels_as_people_type_them(people, prepare, cells, classes):
+    labels = prepare(people.assign(repaid=np.resize(cells, 600))).training.labels
+    assert str(sorted(labels.dropna().unique().tolist())) == str(classes)
+
+
+def test_none_may_be_a_class_or_no_label(people, prepare):
+    rows = people.assign(repaid=np.resize(["None", "Mild", "Severe"], 600))
+    with pytest.raises(InputError, match='"None", which may be a class'):
+        prepare(rows)
+    assert prepare(rows, reading=Reading(categorical=["repaid"])).training.labels.nunique() == 3
+    assert prepare(rows, reading=Reading(missing=["None"])).training.labels.nunique() == 2
+
+
+def test_a_second_column_with_a_sensitive_name_is_no_input(people, prepare):
+    with pytest.warns(FairweighWarning, match="more than once"):
+        done = prepare(pd.concat([people, people[["sex", "repaid"]]], axis="columns"))
+    assert list(done.training.features) == ["applicant", "day", "hours", "job", "zip"]
+
+
+def test_a_large_file_is_sampled_and_keeps_its_scarce_rows(people, prepare, monkeypatch):
+    monkeypatch.setattr(loading, "MOST_ROWS", 100)
+    rows = people.assign(
+        repaid=people["repaid"].where(people.index >= 520),
+        sex=people["sex"].where(people.index < 30),
+    )
+    with pytest.warns(FairweighWarning, match="Of 600 rows, 80 with a label, a random sample"):
+        done = prepare(rows)
+    assert done.training.labelled.sum() + done.test.labelled.sum() == 80
+    assert known(done.training) + known(done.test) == 30
+    assert len(done.training) + len(done.test) <= 210
+
+
+@pytest.mark.parametrize("rows", [3, 40, 600])
+def test_boosting_takes_any_table(people, rows):
+    table = people[["hours", "job", "applicant"]].assign(
+        day=pd.to_datetime(people["day"]), blank=np.nan, flag=people["zip"] == "00501"
+    )
+    labels = people["repaid"].where(people.index != 0, "rare")
+    risks = boosting_risks(Dataset(table, labels, table[[]]).take(range(rows)), table[-200:])
+    assert list(risks) == sorted(set(labels[:rows]))
+    np.testing.assert_allclose(risks.sum(axis="columns"), 1)
+    if rows > 3:
+        assert (risks.idxmax(axis="columns") == labels[-200:]).mean() > 0.72
