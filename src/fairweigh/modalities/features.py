@@ -9,6 +9,7 @@ from torch import Tensor, nn
 # An outcome can jump between neighbouring codes or counts. Along a measurement it is smoother.
 FEW_VALUES = 256
 SMOOTH_RAMPS = 16
+COMMON_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,19 @@ class Ramps:
             # The root keeps a common value, such as 0, from taking all the knots.
             mass = np.sqrt(counts).cumsum()
             knots = np.unique(distinct[mass.searchsorted(np.linspace(0, mass[-1], most + 1))])
-        return cls(knots.tolist(), float(np.median(present)), len(present) < len(numbers))
+        common = distinct[counts >= COMMON_ROWS]
+        fill, *kept = (
+            value if value in common else _rounded(value, knots)
+            for value in [float(np.median(present)), *knots.tolist()]
+        )
+        return cls(kept, fill, len(present) < len(numbers))
+
+
+def _rounded(value: float, knots: np.ndarray) -> float:
+    """To a tenth of the knots' spacing or finer, so that a model holds no one row's own number."""
+    if len(knots) < 2 or np.abs(knots).max() > 1e300:
+        return value
+    return round(value, 1 - int(np.floor(np.log10(np.sort(np.abs(knots - value))[1]))))
 
 
 class Features(nn.Module):
