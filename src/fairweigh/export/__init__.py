@@ -1,0 +1,22 @@
+"""A fitted model as one ONNX file, which onnxruntime runs without torch or fairweigh."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from sklearn.utils.validation import check_is_fitted
+
+from fairweigh.atomic import replacing
+from fairweigh.errors import missing_extra
+from fairweigh.estimator import FairClassifier
+
+
+def export(model: FairClassifier, path: str | Path) -> None:
+    """Write a graph from raw columns, or images, to `prediction`, `probabilities` and `risk`."""
+    check_is_fitted(model)
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise missing_extra("onnx")
+    from fairweigh.export.network import as_onnx
+
+    content = as_onnx(model.fit_.modality, model.fit_.network, model.classes_).SerializeToString()
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)

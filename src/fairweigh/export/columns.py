@@ -1,0 +1,103 @@
+"""`Column.encode` as ONNX nodes: from raw columns to the network's input."""
+
+import numpy as np
+from onnx import TensorProto
+
+from fairweigh.export.graph import Graph, Value
+from fairweigh.export.spellings import spellings
+from fairweigh.modalities.columns import OTHER, Column
+
+MINUTES = r"([01]\d|2[0-3]):[0-5]\d"
+DATE = (
+    r"\s*\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
+    rf"([ T]{MINUTES}(:[0-5]\d(\.\d+)?)?(Z|[+-]{MINUTES})?)?\s*"
+)
+DAY = 86_400.0
+# The calendar repeats every 400 years. These are the days from 1970 to each month from year 0.
+MONTH_STARTS = np.arange("0000-01", "0400-02", dtype="M8[M]").astype("M8[D]").astype(float)
+
+
+def encoded(graph: Graph, columns: list[Column]) -> Value:
+    """Add an input for each column, and give them all as numbers (rows, inputs)."""
+    readers = {"number": _number, "category": _category, "date": _date}
+    parts = [part for column in columns for part in readers[column.kind](graph, column)]
+    return graph("Concat", *(graph("Unsqueeze", part, [1]) for part in parts), axis=1)
+
+
+def _number(graph: Graph, column: Column) -> list[Value]:
+    values = graph.input(column.name, TensorProto.DOUBLE)
+    infinite = graph("Greater", graph("Abs", values), np.finfo(float).max)
+    return [graph.refusing(infinite, values, f'Column "{column.name}" holds infinity')]
+
+
+def _category(graph: Graph, column: Column) -> list[Value]:
+    texts = graph.input(column.name, TensorProto.STRING)
+    distinct, _, positions = graph.several(3, "Unique", texts)
+    codes = graph("Expand", float(OTHER), graph("Shape", distinct))
+    for code, key in enumerate(column.categories):
+        matches = graph("RegexFullMatch", distinct, pattern=spellings(key))
+        codes = graph("Where", matches, float(code), codes)
+    return [graph("Gather", codes, positions)]
+
+
+def _date(graph: Graph, column: Column) -> list[Value]:
+    texts = graph.input(column.name, TensorProto.STRING)
+    valid = graph("RegexFullMatch", texts, pattern=DATE)
+    blank = graph("RegexFullMatch", texts, pattern=r"\s*")
+    date, time = _fields(graph, graph("Where", valid, texts, "1970-01-01"), "T", "T", 2)
+    both = graph("StringConcat", graph("StringConcat", date, " "), time)
+    date, time = _fields(graph, both, "", " 0:0", 2)
+    year, month, day = _numbers(graph, date, "-")
+
+    def month_start(offset: float) -> Value:
+        months = graph("Add", graph("Mul", graph("Mod", year, 400.0, fmod=1), 12.0), month)
+        position = graph("Cast", graph("Add", months, offset - 1), to=TensorProto.INT64)
+        cycles = graph("Mul", graph("Floor", graph("Div", year, 400.0)), np.ptp(MONTH_STARTS))
+        return graph("Add", graph("Gather", MONTH_STARTS, position), cycles)
+
+    start, end = month_start(0.0), month_start(1.0)
+    midnight = graph("Add", start, graph("Sub", day, 1.0))
+    real = graph("And", valid, graph("Less", midnight, end))
+    message = (
+        f'Column "{column.name}" holds a date that is not like 2024-01-31 or 2024-01-31T09:30Z'
+    )
+    midnight = graph.refusing(graph("Not", graph("Or", real, blank)), midnight, message)
+    seconds = graph("Add", graph("Mul", midnight, DAY), _seconds_in_utc(graph, time))
+    days = graph("Div", seconds, DAY)
+    # A time zone may move the date into the month before or after.
+    month = graph("Where", graph("Less", days, start), graph("Sub", month, 1.0), month)
+    month = graph("Where", graph("Less", days, end), month, graph("Add", month, 1.0))
+    month = graph("Add", _wrapped(graph, graph("Sub", month, 1.0), 12.0), 1.0)
+    weekday = _wrapped(graph, graph("Add", graph("Floor", days), 3.0), 7.0)  # from a Thursday
+    hour = _wrapped(graph, graph("Floor", graph("Div", seconds, 3600.0)), 24.0)
+    return [graph("Where", valid, part, np.nan) for part in (days, month, weekday, hour)]
+
+
+def _seconds_in_utc(graph: Graph, time: Value) -> Value:
+    (time,) = _fields(graph, time, "Z", "Z", 1)
+    time, east = _fields(graph, time, "+", "+0:0", 2)
+    time, west = _fields(graph, time, "-", "-0:0", 2)
+
+    def seconds(text: Value) -> Value:
+        hours, minutes, rest = _numbers(graph, text, ":")
+        return graph("Sum", graph("Mul", hours, 3600.0), graph("Mul", minutes, 60.0), rest)
+
+    return graph("Add", graph("Sub", seconds(time), seconds(east)), seconds(west))
+
+
+def _fields(graph: Graph, texts: Value, separator: str, filler: str, count: int) -> list[Value]:
+    """The first fields of each text. `filler` is appended, to supply those that it lacks."""
+    # One more row keeps the table wide enough when there are no others.
+    rows = graph("Concat", graph("StringConcat", texts, filler), [(separator or " 0 ") * 3], axis=0)
+    table = graph.several(2, "StringSplit", rows, delimiter=separator)[0]
+    return [graph("Slice", graph("Gather", table, at, axis=1), [0], [-1]) for at in range(count)]
+
+
+def _numbers(graph: Graph, texts: Value, separator: str) -> list[Value]:
+    fields = _fields(graph, texts, separator, f"{separator}0", 3)
+    return [graph("Cast", field, to=TensorProto.DOUBLE) for field in fields]
+
+
+def _wrapped(graph: Graph, values: Value, period: float) -> Value:
+    """The remainder, never negative."""
+    return graph("Sub", values, graph("Mul", graph("Floor", graph("Div", values, period)), period))
