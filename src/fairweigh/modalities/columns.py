@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,10 @@ class Column:
     kind: Kind
     categories: list[str] = field(default_factory=list)  # keys, commonest first
     other_share: float = 0.0  # of training rows outside those categories
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(Kind):  # it may come from a model file
+            raise ValueError(f"there is no kind of column called {self.kind!r}")
 
     @property
     def width(self) -> int:
@@ -103,14 +107,19 @@ def _kind(values: pd.Series) -> Kind:
 
 
 def _holds_numbers(values: pd.Series) -> bool:
-    """Numbers held as text, as one stray blank or word leaves a column that pandas reads."""
-    if infer_dtype(values) not in ("string", "mixed", "mixed-integer"):
+    """Whether numbers are text by accident, as one stray cell makes a column that pandas reads.
+
+    Whole numbers that are all text may be codes, and meant as categories.
+    """
+    if (held := infer_dtype(values)) not in ("string", "mixed", "mixed-integer"):
         return False
-    text = values.dropna().iloc[:1000].astype(str).str.strip()
+    text = values.dropna().astype(str).str.strip()
     digits = text[text.str.contains(r"\d")]
     if 2 * len(digits) <= (text != "").sum() or digits.str.fullmatch(CODE.pattern).any():
         return False
-    return bool(_numbers(digits).notna().all())
+    numbers = _numbers(digits.iloc[:1000])
+    by_accident = held != "string" or (text == "").any() or (numbers % 1).any()
+    return bool(by_accident and numbers.notna().all())
 
 
 def _read_categories(name: str, values: pd.Series) -> Column | str:
@@ -173,6 +182,8 @@ def _numbers(values: pd.Series) -> pd.Series:
 def _dates(values: pd.Series) -> pd.Series:
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
+    if infer_dtype(values) in NUMERIC:  # pandas would count it from 1970, in a unit of its own
+        values = values.astype("str")
     if infer_dtype(values) == "period":
         values = values.astype(pd.PeriodIndex(values).dtype).dt.start_time
     if infer_dtype(values) == "string":
@@ -182,5 +193,5 @@ def _dates(values: pd.Series) -> pd.Series:
 
 def _date_parts(dates: pd.Series) -> np.ndarray:
     days = (dates - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds() / 86_400
-    parts = [days, dates.dt.month, dates.dt.dayofweek, dates.dt.hour]
+    parts = [days, dates.dt.month, dates.dt.day_of_week, dates.dt.hour]
     return np.stack([part.to_numpy(dtype=float, na_value=np.nan) for part in parts])

@@ -1,0 +1,174 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+import fairweigh
+from fairweigh import InputError, model_file
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
+DAMAGED = "not a fairweigh model, or it is damaged"
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    model.save(tmp_path / "model.safetensors")
+    return tmp_path / "model.safetensors"
+
+
+def rewrite(path, change=None, version="1", **tensors):
+    with safe_open(path, "pt") as file:
+        description = json.loads(file.metadata()["fairweigh"])
+    if change:
+        *steps, last, value = change
+        part = description
+        for step in steps:
+            part = part[step]
+        part[last] = value
+    state = {name: value.clone() for name, value in load_file(path).items()} | tensors
+    save_file(state, path, {"fairweigh_format": version, "fairweigh": json.dumps(description)})
+
+
+def assert_same(loaded, model, X):
+    np.testing.assert_array_equal(loaded.classes_, model.classes_, strict=True)
+    np.testing.assert_array_equal(loaded.transform(X), model.transform(X))
+    for method in ("decide", "explain"):
+        found, expected = getattr(loaded, method)(X), getattr(model, method)(X)
+        pd.testing.assert_frame_equal(found, expected, check_exact=True)
+    assert loaded.get_params() == model.get_params()
+    for name in ("data_", "notes_", "left_out_", "input_kinds_", "pos_label_", "n_features_in_"):
+        assert getattr(loaded, name) == getattr(model, name)
+    pd.testing.assert_frame_equal(loaded.history_, model.history_)
+    pd.testing.assert_frame_equal(loaded.trade_off_, model.trade_off_)
+
+
+def test_round_trips(model, three_class_model, X, tmp_path):
+    state = torch.get_rng_state()
+    for saved in (model, model.with_accuracy_loss(0.002), three_class_model):
+        saved.save(tmp_path)
+        assert_same(fairweigh.load(tmp_path), saved, X)
+    assert torch.get_rng_state().equal(state)
+
+
+@settings(derandomize=True, deadline=None, max_examples=8, database=None)
+@given(
+    names=st.lists(st.text(), min_size=2, max_size=2, unique=True),
+    words=st.lists(st.text(), min_size=3, max_size=3),
+    scale=st.sampled_from([1e-200, 0.1, 1e200]),
+    classes=st.one_of(
+        st.lists(labels, min_size=2, max_size=3, unique=True)
+        for labels in (st.booleans(), st.integers(0, 2**62), st.text(min_size=1).filter(str.strip))
+    ),
+)
+def test_any_names_values_and_labels_survive(quick, tmp_path_factory, names, words, scale, classes):
+    numbers = [np.nan, *np.sqrt(np.arange(29)) * scale]
+    X = pd.DataFrame(dict(zip(names, [numbers, words * 10], strict=True)))
+    model = quick(method_options={"top_k": 0.5}).fit(X, (classes * 15)[:30])
+    folder = tmp_path_factory.mktemp("model")
+    model.save(folder)
+    assert_same(fairweigh.load(folder), model, X)
+    assert np.isfinite(model.predict_proba(X)).all()
+
+
+def test_a_failed_save_leaves_the_earlier_file_whole(model, path, monkeypatch):
+    def fill_the_disk(tensors, scratch, metadata):
+        scratch.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(model_file, "save_file", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        model.save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("kept", [0, 7, 200, -1])
+def test_a_truncated_file(path, kept):
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InputError, match=DAMAGED):
+        fairweigh.load(path)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path, model: path.write_text("age,job\n39,Clerk\n"),
+        lambda path, model: path.write_bytes(pickle.dumps(model)),
+        lambda path, model: torch.save(model, path),
+        lambda path, model: save_file({"weight": torch.ones(2)}, path),
+    ],
+)
+def test_some_other_file(model, path, write):
+    write(path, model)
+    with pytest.raises(InputError, match=DAMAGED):
+        fairweigh.load(path)
+
+
+def test_no_file(tmp_path):
+    with pytest.raises(InputError, match="There is no model"):
+        fairweigh.load(tmp_path)
+
+
+def test_a_newer_format(path):
+    rewrite(path)
+    assert fairweigh.load(path).pos_label_ == "yes"
+    rewrite(path, version="2")
+    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+        fairweigh.load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *(("rule", size, 10**11) for size in ("inputs", "classes", "points", "stand_ins")),
+        ("rule", "inputs", 10**30),
+        ("rule", "judged", [5]),
+        ("point", 10**6),
+        ("modality", "sound"),
+        ("modality_config", "layout", 2, 10**11),
+        ("modality_config", "layout", 0, "knots", [0, 1]),
+        ("modality_config", "columns", 2, "categories", list("abcdefg")),
+        ("modality_config", "columns", 0, "kind", "colour"),
+        ("modality_config", "columns", None),
+        ("estimator", "classes", ["a", "b", "c"]),
+        ("estimator", "average", [0.5]),
+        ("estimator", "data", []),
+    ],
+    ids=str,
+)
+def test_a_description_that_does_not_fit_the_tensors(path, change):
+    rewrite(path, change)
+    with pytest.raises(InputError, match=DAMAGED):
+        fairweigh.load(path)
+
+
+@pytest.mark.parametrize("tensors", [{"encoder.0.bias": torch.ones(128)}, {"more": torch.ones(1)}])
+def test_tensors_that_do_not_fit_the_description(path, tensors):
+    rewrite(path, **tensors)
+    with pytest.raises(InputError, match=DAMAGED):
+        fairweigh.load(path)
+
+
+def test_no_identifier_or_own_value_is_inside(quick, X, y, path):
+    random = np.random.default_rng(0)
+    private = {
+        "email": [f"person{row}@example.org" for row in X.index],
+        "customer_id": 4_135_791 + 7 * X.index,
+        "phone": random.integers(10**9, 10**10, len(X)),
+        "balance": random.uniform(1e4, 1e6, len(X)).round(2),
+    }
+    rows = X.assign(**private)[1:].reset_index(drop=True)
+    rows.loc[0, "job"] = "Lord Mayor"
+    quick().fit(rows.set_axis(rows.email), y[1:].to_numpy()).save(path)
+    content = path.read_bytes().decode("latin-1").lower()
+    values = ["lord mayor", *(str(value) for column in private.values() for value in column)]
+    assert "nurse" in content
+    assert [value for value in values if value in content] == []
