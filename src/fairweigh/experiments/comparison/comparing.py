@@ -12,6 +12,7 @@ from fairweigh.experiments.comparison import sections, statistics
 from fairweigh.experiments.comparison.entries import default
 from fairweigh.experiments.comparison.problem import LABELLED_SHARE, Problem
 from fairweigh.experiments.comparison.running import Runner
+from fairweigh.experiments.comparison.sharing import sharing
 from fairweigh.experiments.comparison.study import (
     ACCURACY,
     ODDS,
@@ -91,7 +92,7 @@ def compare(
         repeats: The number of splits: 5, or 3 if `quick`.
         quick: Try it out on a sample of the rows, with no tuning.
         keep: A folder for each finished fit's counts, so that the same call resumes.
-        workers: Processes to fit in. None takes one for each core, up to four.
+        workers: Processes to fit a table in. None takes one for each core, up to four.
         encoder, epochs, device: As for `FairClassifier`, and the same for every method.
         random_state: Seeds the splits and the fits.
     """
@@ -99,7 +100,9 @@ def compare(
     settings = {"encoder": encoder, "epochs": epochs, "device": device}
     shared = {"labelled_share": labelled, "seed": random_state, "settings": settings}
     problem = Problem.read(X, y, sensitive_features, pos_label, bins, **shared)
-    found = study(Runner(problem.sample(QUICK_ROWS) if quick else problem, keep, workers), plan)
+    runner = Runner(problem.sample(QUICK_ROWS) if quick else problem, keep, workers)
+    with sharing(problem.is_images):
+        found = study(runner, plan)
     figures = statistics.summarise(found.trials, ["attribute", "method"])
     pairs = statistics.pairs(found.trials)
 

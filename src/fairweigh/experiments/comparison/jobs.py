@@ -7,17 +7,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
+from sklearn.model_selection import KFold
 
+from fairweigh import fitting
 from fairweigh.errors import FairweighWarning
 from fairweigh.estimator import FairClassifier
 from fairweigh.experiments.comparison import entries
 from fairweigh.experiments.comparison.post_processing import best_chances
 from fairweigh.experiments.comparison.problem import CHECKING_SHARE, Problem
+from fairweigh.experiments.comparison.sharing import SharingClassifier
 from fairweigh.experiments.datasets import Dataset
 from fairweigh.experiments.ordinary import ordinary_name, ordinary_risks
+from fairweigh.fairness.linear import fit_head
 from fairweigh.inputs import take
 from fairweigh.training.task import UNKNOWN
 
+FOLDS = 5
 # "counts" by method and attribute, each a list as from `count`; and "notes".
 Result = dict[str, Any]
 
@@ -46,16 +52,17 @@ def count(problem: Problem, attribute: str, rows: np.ndarray, selected: np.ndarr
 
 def run(problem: Problem, job: Job) -> Result:
     labelled, unlabelled, asked = problem.split(job.repeat)
+    # Every job of a split trains on the same rows. Only the labels that it is shown differ.
+    rows = np.sort(np.r_[labelled, unlabelled])
     labelled = labelled[: job.labelled_rows]
     if job.tuning:
         asked, labelled = np.split(labelled, [round(CHECKING_SHARE * len(labelled))])
-    rows = np.sort(np.r_[labelled, unlabelled])
-    training = _rows(problem, rows, shown=rows if job.every_label else labelled)
+    training = _rows(problem, rows, np.setdiff1d(rows, asked) if job.every_label else labelled)
     test = _rows(problem, asked, shown=asked)
     rng = np.random.default_rng([problem.seed, job.repeat, 1])
     seed = int(rng.integers(2**31))
 
-    model = FairClassifier(
+    model = SharingClassifier(
         method=job.method, method_options=dict(job.options), random_state=seed, **problem.settings
     )
     known = training.groups[job.attribute] if job.attribute is not None else None
@@ -67,7 +74,8 @@ def run(problem: Problem, job: Job) -> Result:
         else:
             decisions = {job.name: model.predict(test.features) == 1}
         if job.method == "contrastive" and not job.tuning:
-            before = model.predict(take(problem.features, labelled)) == 1
+            embeddings = model.transform(take(problem.features, labelled))
+            before = _held_out_decisions(embeddings, problem.labels[labelled])
             for attribute in problem.groups:
                 counts = count(problem, attribute, labelled, before)
                 chances = np.r_[best_chances(counts[:-1]), [[0, 1]]]
@@ -89,6 +97,17 @@ def _rows(problem: Problem, rows: np.ndarray, shown: np.ndarray) -> Dataset:
         features = features.set_axis(groups.index)
     labels = pd.Series(problem.labels[rows], groups.index)
     return Dataset(features, labels.where(np.isin(rows, shown) & (labels != UNKNOWN)), groups)
+
+
+def _held_out_decisions(embeddings: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each row's decision by a head that never saw its label. Its own would hide the errors."""
+    inputs, targets = torch.tensor(embeddings, dtype=torch.float32), torch.tensor(labels)
+    selected = np.empty(len(labels), dtype=bool)
+    with fitting.seeded(0, inputs.device):
+        for seen, unseen in KFold(FOLDS).split(labels):
+            head = fit_head(inputs[seen], targets[seen], 2, torch.mean)
+            selected[unseen] = head(inputs[unseen]).argmax(dim=1).numpy()
+    return selected
 
 
 def _default_and_ordinary(

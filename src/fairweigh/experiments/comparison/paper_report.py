@@ -96,13 +96,11 @@ def paper_report(name: str, experiments: Sequence[Experiment], command: str, qui
 
 def _tables(experiment: Experiment) -> Iterator[Block]:
     def spread(mean: float, deviation: float) -> str:
-        return f"{shown(mean, 'points')}\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}" + shown(
-            deviation, "points"
-        )
+        return "\N{NO-BREAK SPACE}".join([shown(mean, "points"), "±", shown(deviation, "points")])
 
     facts = experiment.study.facts
     yield Text(
-        f"Means and deviations over {facts['Repeats']} splits, in points, each with "
+        f"{experiment.title}: means and deviations in points, over {facts['Repeats']} splits into "
         f"{facts['Unlabelled training rows']:,} unlabelled, {facts['Labelled training rows']:,} "
         f"labelled and {facts['Test rows']:,} test rows.",
         brief=True,

@@ -49,7 +49,7 @@ class Problem:
     ) -> Self:
         if sensitive_features is None:
             raise InputError("Comparing gaps needs groups. Give sensitive_features (--sensitive).")
-        is_table = modality_name(X, rest.get("settings", {}).get("encoder")) == "table"
+        is_table = modality_name(X, None) == "table"
         features = as_frame(X).reset_index(drop=True) if is_table else X
         reference = row_order(len(features), X, y)
         given = read_labels(y, reference)
@@ -63,6 +63,10 @@ class Problem:
         labels = np.where(codes == UNKNOWN, UNKNOWN, codes == names.index(positive))
         groups = read_groups(sensitive_features, reference, bins).reset_index(drop=True)
         return cls(features, labels, groups, positive, **rest)
+
+    @property
+    def is_images(self) -> bool:
+        return not isinstance(self.features, pd.DataFrame)
 
     def check(self) -> None:
         """Refuse, before any fit, what would fail halfway or measure nothing."""
@@ -87,20 +91,23 @@ class Problem:
         """Where every row has a label, 16% keep it, 64% lose it and 20% are for testing."""
         order = self._shuffled(np.random.default_rng([self.seed, repeat]))
         test, rest = np.split(order, [round(TEST_SHARE * len(order))])
-        labelled, hidden = np.split(rest, [round(self.labelled_share * len(self.labels))])
+        most = round(self.labelled_share * len(self.labels))
+        labelled, hidden = np.split(self._spread(rest), [most])
         return Split(labelled, np.r_[hidden, np.flatnonzero(self.labels == UNKNOWN)], test)
 
     def sample(self, most: int) -> Self:
         """At most this many labelled rows, and as many unlabelled ones."""
         rng = np.random.default_rng(self.seed)
         unlabelled = rng.permutation(np.flatnonzero(self.labels == UNKNOWN))
-        rows = np.sort(np.r_[self._shuffled(rng)[:most], unlabelled[:most]])
+        rows = np.sort(np.r_[self._spread(self._shuffled(rng))[:most], unlabelled[:most]])
         features, groups = take(self.features, rows), self.groups.iloc[rows]
         return replace(self, features=features, labels=self.labels[rows], groups=groups)
 
     def _shuffled(self, rng: np.random.Generator) -> np.ndarray:
-        """The rows that have a label, in a random order that spreads each class evenly."""
-        rows = rng.permutation(np.flatnonzero(self.labels != UNKNOWN))
+        return rng.permutation(np.flatnonzero(self.labels != UNKNOWN))
+
+    def _spread(self, rows: np.ndarray) -> np.ndarray:
+        """These rows, in an order that spreads each class evenly."""
         by_class = pd.Series(rows).groupby(self.labels[rows])
         places = (by_class.cumcount() + 0.5) / by_class.transform("size")
         return rows[places.to_numpy().argsort(kind="stable")]

@@ -9,12 +9,17 @@ from fairweigh.experiments.comparison.claims import STABLE_FROM
 from fairweigh.experiments.comparison.paper_report import Experiment, paper_report
 from fairweigh.experiments.comparison.published import TABLES
 from fairweigh.experiments.comparison.running import Runner
+from fairweigh.experiments.comparison.sharing import sharing
 from fairweigh.experiments.comparison.study import QUICK_ROWS, Plan, study
 from fairweigh.report import Report
 
 FULL = Plan(cutoffs=(0.1, 0.3, 1.0, 3.0, 10.0), sizes=(0.02, 0.05, STABLE_FROM))
 QUICK = Plan(repeats=2, tunes=False, cutoffs=(0.1, 1.0), sizes=(STABLE_FROM,))
-PLANS = {"adult": FULL, "compas": replace(FULL, repeats=10), "celeba": replace(FULL, repeats=3)}
+PLANS = {
+    "adult": FULL,
+    "compas": replace(FULL, repeats=10),
+    "celeba": Plan(repeats=3, cutoffs=(0.1, 1.0, 10.0), sizes=(0.05, STABLE_FROM)),
+}
 NAMES = {"adult": "Adult", "compas": "COMPAS", "celeba": "CelebA"}
 IMAGES, QUICK_IMAGES = 5000, 600
 
@@ -54,10 +59,11 @@ def reproduce(
         problem = sources.adult() if name == "adult" else sources.compas(data)
         tasks = {NAMES[name]: (problem, [3, 4] if name == "adult" else [1, 2])}
     experiments = []
-    for title, (problem, numbers) in tasks.items():
-        problem = replace(problem, seed=random_state, settings={"device": device})
-        runner = Runner(problem.sample(QUICK_ROWS) if quick else problem, keep, workers)
-        experiments.append(Experiment(title, study(runner, plan), [TABLES[n] for n in numbers]))
+    with sharing(name == "celeba"):
+        for title, (problem, numbers) in tasks.items():
+            problem = replace(problem, seed=random_state, settings={"device": device})
+            runner = Runner(problem.sample(QUICK_ROWS) if quick else problem, keep, workers)
+            experiments.append(Experiment(title, study(runner, plan), [TABLES[n] for n in numbers]))
 
     options = {"repeats": repeats, "images": images, "seed": random_state or None}
     command = f"fairweigh reproduce {name}" + " --data PATH" * (name == "celeba" or bool(data))

@@ -31,7 +31,8 @@ class Runner:
             raise InputError(f"workers must be a whole number from 1, but it is {workers}.")
         device = read_device(problem.settings.get("device"))
         cores = min(joblib.cpu_count(), MOST_WORKERS) if device.type == "cpu" else 1
-        self.problem, self.workers = problem, workers or cores
+        # Fits of images share their trunk's work, which needs one process.
+        self.problem, self.workers = problem, 1 if problem.is_images else workers or cores
         self.folder = None if keep is None else Path(keep)
         if self.folder:
             self.folder.mkdir(parents=True, exist_ok=True)
