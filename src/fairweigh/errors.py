@@ -36,7 +36,8 @@ def printable(text: str) -> str:
 def missing_column(name: object, columns: Iterable[object]) -> InputError:
     """The error for a column that isn't there, with the nearest name if it looks misspelt."""
     names = [str(column) for column in columns]
-    nearest = get_close_matches(str(name), names, n=1)
+    folded = {column.casefold(): column for column in names}
+    nearest = [folded[match] for match in get_close_matches(str(name).casefold(), folded, n=1)]
     hint = f'Did you mean "{nearest[0]}"?' if nearest else f"The columns are {listing(names)}."
     return InputError(f'There is no column "{name}". {hint}')
 

@@ -24,7 +24,14 @@ from fairweigh.methods import METHODS
 from fairweigh.modalities.custom import Augmentation
 from fairweigh.modalities.table import Table
 from fairweigh.settings import as_json, check_settings, read_device, read_goal, read_seed
-from fairweigh.targets import encode_groups, encode_labels, read_labels, read_weights, row_order
+from fairweigh.targets import (
+    accuracy,
+    encode_groups,
+    encode_labels,
+    read_labels,
+    read_weights,
+    row_order,
+)
 from fairweigh.training.task import UNKNOWN, Task
 
 
@@ -221,11 +228,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         predictions = self.predict(X)
         reference = row_order(len(predictions), X, y)
         labels, weights = read_labels(y, reference), read_weights(sample_weight, reference)
-        known = labels.notna().to_numpy() & (weights > 0)
-        if not known.any():
-            raise InputError("No row has a label to score against. Split with LabelledKFold.")
-        right = predictions[known] == labels[known].to_numpy(dtype=object)
-        return float(np.average(right, weights=weights[known]))
+        return accuracy(predictions, labels, weights, self.classes_)
 
     def with_accuracy_loss(self, max_accuracy_loss: float) -> Self:
         """A copy at another point of `trade_off_`, with no retraining."""

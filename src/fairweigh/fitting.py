@@ -1,7 +1,7 @@
 """From checked inputs to a fitted model."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
@@ -50,15 +50,18 @@ def choose_rows(needed: np.ndarray, allowed: np.ndarray, width: int) -> np.ndarr
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for this block only, and let it learn even inside the caller's `no_grad`."""
+    """Seed torch for this block only, and set aside the caller's modes, such as `no_grad`."""
     seed = distributed.from_leader(seed)
     gpus = [device] if device.type == "cuda" else []
     with (
+        ExitStack() as undo,
         torch.random.fork_rng(gpus),
         torch.inference_mode(False),
         torch.enable_grad(),
         torch.autocast(device.type, enabled=False),
     ):
+        undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             with torch.cuda.device(gpu):

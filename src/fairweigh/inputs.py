@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from sklearn.utils.validation import check_array
 from torch import nn
@@ -70,8 +71,9 @@ def fit_modality(
 
 
 def column_names(X: Any) -> list[str] | None:
-    """A frame's own column names. Numbered columns go by position, as an array's do."""
-    names = list(getattr(X, "columns", []))
+    """A frame's own column names. Numbers, which pandas gives unnamed columns, are none."""
+    arrow = isinstance(X, pa.Table | pa.RecordBatch)
+    names = list(X.column_names if arrow else getattr(X, "columns", []))
     return [str(name) for name in names] if any(isinstance(name, str) for name in names) else None
 
 

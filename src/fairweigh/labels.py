@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from fairweigh.errors import InputError, listing
+from fairweigh.spelling import spelling_key
 
-USUAL_POSITIVE = {"1", "1.0", "true", "yes", "y"}
-USUAL_NEGATIVE = {"0", "0.0", "-1", "-1.0", "false", "no", "n"}
+USUAL_POSITIVE = {"1", "true", "yes", "y"}
+USUAL_NEGATIVE = {"0", "-1", "false", "no", "n"}
 
 
 def aligned(values: Any, reference: Any, name: str) -> Any:
@@ -30,7 +31,7 @@ def aligned(values: Any, reference: Any, name: str) -> Any:
 
 
 def _spelling(label: object) -> str:
-    return str(label).strip().casefold()
+    return spelling_key(str(label))
 
 
 def usual_positive(classes: Sequence[Any]) -> Any | None:

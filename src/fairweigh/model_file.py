@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from fairweigh.atomic import replacing
@@ -40,7 +40,8 @@ def write(path: str | Path, fit: Fit, estimator: dict[str, Any]) -> None:
     tensors = {name: value.cpu().contiguous().clone() for name, value in state.items()}
     metadata = {"fairweigh_format": str(FORMAT), "fairweigh": json.dumps(description)}
     with replacing(_file(path)) as scratch:
-        save_file(tensors, scratch, metadata)
+        # save_file would leave it readable by its owner only, whatever the umask.
+        scratch.write_bytes(save(tensors, metadata))
 
 
 def read(path: str | Path, encoder: nn.Module | None) -> tuple[Fit, dict[str, Any]]:

@@ -41,6 +41,10 @@ def check_settings(settings: dict[str, Any]) -> None:
     for name, (holds, rule) in rules.items():
         if not holds:
             raise InputError(f"{name} must be {rule}, but it is {settings[name]!r}.")
+    defaults = METHODS[settings["method"]].defaults
+    for name, value in (settings["method_options"] or {}).items():
+        if isinstance(defaults.get(name), float) and not (isinstance(value, Real) and value >= 0.0):
+            raise InputError(f"In method_options, {name} must be a number from 0, not {value!r}.")
 
 
 def read_goal(settings: dict[str, Any], classes: np.ndarray) -> Goal:
@@ -69,6 +73,8 @@ def as_json(value: Any) -> Any:
     """A setting as a model file holds it. Modules, functions and random states become None."""
     if isinstance(value, Mapping):
         return {name: as_json(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float) else None
 

@@ -12,6 +12,7 @@ from fairweigh import limits
 from fairweigh.auditing.groups import read_groups
 from fairweigh.errors import InputError, listing
 from fairweigh.labels import aligned
+from fairweigh.spelling import spelling_key
 
 
 def row_order(rows: int, X: Any, y: Any) -> Any:
@@ -82,10 +83,10 @@ def encode_labels(labels: pd.Series, counted: np.ndarray) -> tuple[np.ndarray, n
     classes = np.array(distinct.tolist(), dtype=object)
     if not len(classes):
         raise InputError("No row has a label. Label some rows, of at least two classes.")
-    held = infer_dtype(classes)
+    held, stated = infer_dtype(classes), isinstance(labels.dtype, pd.CategoricalDtype)
     if held in ("integer", "floating", "mixed-integer-float", "boolean"):
         classes = np.array(classes.tolist())
-        _check_numbers(classes, stated=isinstance(labels.dtype, pd.CategoricalDtype))
+        _check_numbers(classes, stated)
     elif held != "string":
         raise InputError(
             "Unknown label type: labels must be all text, all whole numbers or all booleans, "
@@ -94,8 +95,33 @@ def encode_labels(labels: pd.Series, counted: np.ndarray) -> tuple[np.ndarray, n
     if len(classes) == 1:
         raise InputError(f"The labels have only one class, {listing(classes)}. Two are needed.")
     limits.check(len(classes), limits.CLASSES, "classes among the labels")
+    if held == "string" and not stated:
+        _check_spellings(classes)
     order = classes.argsort()
     return classes[order], np.append(order.argsort(), -1)[codes]
+
+
+def _check_spellings(classes: np.ndarray) -> None:
+    alike = pd.Index(map(spelling_key, classes)).duplicated(keep=False)
+    if alike.any():
+        raise InputError(
+            f"The labels {listing(sorted(classes[alike], key=spelling_key))} differ only in "
+            'spelling. Write each class one way or, if they do differ, use dtype "category".'
+        )
+
+
+def accuracy(
+    predictions: np.ndarray, labels: pd.Series, weights: np.ndarray, classes: np.ndarray
+) -> float:
+    """The weighted share of labelled rows that are predicted rightly."""
+    known = labels.notna().to_numpy() & (weights > 0)
+    if not known.any():
+        raise InputError("No row has a label to score against. Split with LabelledKFold.")
+    truth = labels[known].to_numpy(dtype=object)
+    if set(truth).isdisjoint(classes.tolist()):
+        found = listing(map(repr, pd.unique(truth)))
+        raise InputError(f"The labels are {found}, but the classes are {listing(classes)}.")
+    return float(np.average(predictions[known] == truth, weights=weights[known]))
 
 
 def _check_numbers(classes: np.ndarray, stated: bool) -> None:

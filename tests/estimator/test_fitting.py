@@ -9,6 +9,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from fairweigh import FairClassifier, FairweighWarning, InputError
+from fairweigh.labels import find_label
 from fairweigh.targets import encode_labels, read_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
@@ -49,6 +50,7 @@ def test_minus_one_among_three_labels_must_be_explained():
         ([None] * 4, "No row has a label"),
         ([0.5, 1.5, 0, 1], "continuous"),
         (["a", -1, "b", -1], "None or NaN"),
+        (["no", "Yes ", "yes", None], '"Yes ", "yes" differ only in spelling'),
         ([0, 1, 0], "3 rows, but 4"),
         ("repaid", "a label for each row"),
         (pd.Series([0, 1, 0, 1], index=range(5, 9)), "index of y"),
@@ -70,6 +72,7 @@ def test_bad_labels(X, y, message):
         {"batch_size": 1},
         {"random_state": -1},
         {"method_options": [1]},
+        {"method_options": {"top_k": "all"}},
         {"device": "abacus"},
         {"encoder": 3},
     ],
@@ -152,13 +155,20 @@ def test_a_seed_repeats_and_the_callers_state_and_data_are_untouched(X, y):
     pd.testing.assert_frame_equal(X, original)
 
 
-@pytest.mark.parametrize(
-    "context", [torch.inference_mode, lambda: torch.autocast("cpu", torch.bfloat16)]
-)
-def test_the_callers_torch_modes_change_nothing(quick, X, y, context):
-    with context():
-        found = quick().fit(X, y).decide(X)
+def test_the_callers_torch_modes_change_nothing(quick, X, y):
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+            found = quick().fit(X, y).decide(X)
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
     pd.testing.assert_frame_equal(found, quick().fit(X, y).decide(X))
+
+
+def test_a_positive_label_typed_as_text_is_found():
+    assert find_label("1", [0.0, 1.0]) == 1
+    assert find_label("YES", ["no", "yes"]) == "yes"
 
 
 def test_a_refit_forgets_the_earlier_columns(quick, X, y):

@@ -11,7 +11,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import fairweigh
-from fairweigh import InputError, model_file
+from fairweigh import InputError
+from fairweigh.spelling import spelling_key
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
 DAMAGED = "not a fairweigh model, or it is damaged"
@@ -63,7 +64,7 @@ def test_round_trips(model, three_class_model, X, tmp_path):
     words=st.lists(st.text(), min_size=3, max_size=3),
     scale=st.sampled_from([1e-200, 0.1, 1e200]),
     classes=st.one_of(
-        st.lists(labels, min_size=2, max_size=3, unique=True)
+        st.lists(labels, min_size=2, max_size=3, unique_by=lambda c: spelling_key(str(c)))
         for labels in (st.booleans(), st.integers(0, 2**62), st.text(min_size=1).filter(str.strip))
     ),
 )
@@ -78,16 +79,21 @@ def test_any_names_values_and_labels_survive(quick, tmp_path_factory, names, wor
 
 
 def test_a_failed_save_leaves_the_earlier_file_whole(model, path, monkeypatch):
-    def fill_the_disk(tensors, scratch, metadata):
-        scratch.write_bytes(b"half")
+    def fill_the_disk(scratch, content):
+        scratch.write_text("half")
         raise OSError("No space left on device")
 
     before = path.read_bytes()
-    monkeypatch.setattr(model_file, "save_file", fill_the_disk)
+    monkeypatch.setattr(type(path), "write_bytes", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         model.save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_file_is_as_readable_as_any_other(path):
+    (other := path.with_name("other")).touch()
+    assert path.stat().st_mode == other.stat().st_mode
 
 
 @pytest.mark.parametrize("kept", [0, 7, 200, -1])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from fairweigh import FairweighWarning, InputError
@@ -47,6 +48,7 @@ def test_decide_shows_the_predicted_class_of_three(three_class_model, X):
         lambda X: X.assign(start=X.start.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
         lambda X: X.assign(start=X.start.dt.to_period("h")),
         lambda X: X.set_axis([0] * len(X)),
+        lambda X: pa.Table.from_pandas(X.iloc[:, ::-1]),
         lambda X: X.to_numpy(),
         lambda X: X.to_numpy().tolist(),
     ],
@@ -100,6 +102,7 @@ def test_a_few_unseen_values_pass_and_many_earn_one_warning(model, X):
             lambda X: X.assign(debts=X.debts.mask(X.index == 7, np.inf)),
             '"debts".*infinity in row 7',
         ),
+        (lambda X: X.rename(columns=str.upper), 'Did you mean "INCOME"'),
         (lambda X: X.assign(debts="two"), '"debts" holds numbers, but row 0 has "two"'),
         (lambda X: X.assign(debts=X.start), '"debts" holds numbers'),
         (lambda X: X.assign(start="1/2/2020"), '"start" holds dates'),

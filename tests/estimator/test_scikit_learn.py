@@ -87,6 +87,8 @@ def test_score_skips_unlabelled_rows_and_takes_weights(model, X, y):
     )
     with pytest.raises(InputError, match="LabelledKFold"):
         model.score(X, [None] * len(X))
+    with pytest.raises(InputError, match='classes are "no", "yes"'):
+        model.score(X, y == "yes")
 
 
 def test_groups_and_weights_are_routed(X, y):
