@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +16,14 @@ from torch import Tensor
 from fairweigh.errors import InputError
 
 FILE_NAME = "features.sqlite"
-_store: ContextVar[sqlite3.Connection | None] = ContextVar("store", default=None)
+
+
+class _Store(NamedTuple):
+    folder: Path
+    database: sqlite3.Connection
+
+
+_store: ContextVar[_Store | None] = ContextVar("store", default=None)
 
 
 def spilled(batches: Iterable[Tensor]) -> np.ndarray:
@@ -29,23 +37,25 @@ def spilled(batches: Iterable[Tensor]) -> np.ndarray:
 
 
 @contextmanager
-def cached_features(folder: str | Path | None = None) -> Iterator[None]:
+def cached_features(folder: str | Path | None = None) -> Iterator[Path]:
     """In this block a frozen trunk sees each image once, however many models fit or predict.
 
     Results are found by the pixels and the trunk's weights, so they can't be stale. They stay in
     `folder` for later runs. Without one they are removed at the end of the outermost block.
+    Other processes can share the folder that this yields.
     """
     with ExitStack() as stack:
-        if folder is not None or _store.get() is None:
-            place = Path(folder or stack.enter_context(TemporaryDirectory(prefix="fairweigh-")))
-            try:
-                place.mkdir(parents=True, exist_ok=True)
-                store = stack.enter_context(closing(sqlite3.connect(place / FILE_NAME, 60)))
-                store.execute("CREATE TABLE IF NOT EXISTS features (key PRIMARY KEY, value)")
-            except (OSError, sqlite3.Error) as error:
-                raise InputError(f'Features can\'t be kept in "{place}": {error}.') from error
-            stack.callback(_store.reset, _store.set(store))
-        yield
+        if folder is None and (outer := _store.get()):
+            folder = outer.folder
+        place = Path(folder or stack.enter_context(TemporaryDirectory(prefix="fairweigh-")))
+        try:
+            place.mkdir(parents=True, exist_ok=True)
+            database = stack.enter_context(closing(sqlite3.connect(place / FILE_NAME, timeout=60)))
+            database.execute("CREATE TABLE IF NOT EXISTS features (key PRIMARY KEY, value)")
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f'Features can\'t be kept in "{place}": {error}.') from error
+        stack.callback(_store.reset, _store.set(_Store(place, database)))
+        yield place
 
 
 def is_caching() -> bool:
@@ -58,12 +68,14 @@ def recall(compute: Callable[[Tensor], Tensor], identity: bytes, pixels: Tensor)
     assert store is not None
     keys = [sha256(identity + image.tobytes()).digest() for image in pixels.cpu().numpy()]
     query = f"SELECT key, value FROM features WHERE key IN ({','.join('?' * len(keys))})"
-    known = dict(store.execute(query, keys))
+    known = dict(store.database.execute(query, keys))
     if new := [row for row, key in enumerate(keys) if key not in known]:
         results = compute(pixels[new]).float().cpu().numpy()
         found = {keys[row]: result.tobytes() for row, result in zip(new, results, strict=True)}
-        with store:
-            store.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", found.items())
+        with store.database:
+            store.database.executemany(
+                "INSERT OR IGNORE INTO features VALUES (?, ?)", found.items()
+            )
         known |= found
     joined = bytearray().join(known[key] for key in keys)
     return torch.frombuffer(joined, dtype=torch.float32).view(len(keys), -1).to(pixels.device)

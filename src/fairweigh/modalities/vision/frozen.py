@@ -78,6 +78,21 @@ class FrozenStem(nn.Module):
             scale = 1 / (spread + 0.1 * spread.mean() + 1e-12)
             scales.append(scale / (scale * spread).norm().clamp(min=1e-6))
         scale, width = torch.cat(scales), self.components.shape[1]
-        _, strengths, directions = torch.svd_lowrank(scaled.mul_(scale), q=width, niter=1)
-        gain = (TOTAL_VARIANCE * len(features)) ** 0.5 / strengths.norm().clamp(min=1e-6)
-        self.components = (directions * scale[:, None] * gain).contiguous()
+        directions = torch.svd_lowrank(scaled.mul_(scale), q=width, niter=1)[2]
+        self.components = (directions * scale[:, None]).contiguous()
+
+    def steady(self, outputs: Tensor, views: Tensor) -> Tensor:
+        """Shrink what differs between an image's views (n, views, width), then order by variance.
+
+        The first components are then what outlasts crops and colours. Returns the change, as a
+        matrix for outputs that were computed before it.
+        """
+        wobble = (views - views.mean(dim=1, keepdim=True)).flatten(0, 1).double()
+        noise, axes = torch.linalg.eigh(wobble.T @ wobble / len(wobble))
+        shrink = axes * (noise.clamp(min=0) + noise.mean() + 1e-8).rsqrt()
+        shrunk = outputs.double() @ shrink
+        variances, axes = torch.linalg.eigh(shrunk.T @ shrunk / len(shrunk))
+        gain = (TOTAL_VARIANCE / variances.sum().clamp(min=1e-6)).sqrt()
+        change: Tensor = (shrink @ axes.flip(1) * gain).float()
+        self.components = self.components @ change
+        return change

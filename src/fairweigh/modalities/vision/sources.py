@@ -17,7 +17,8 @@ from fairweigh.modalities.vision.frozen import FrozenStem
 SAMPLE = 6144  # images that the principal components are found from
 VIEWS = 4  # of an image, unless the user sets their number
 MOST_VIEWED = 1024
-LIKENESS = 64  # components on which images are matched
+LEADING = 64  # components, on which images are matched and unknown groups are sought
+CHUNK = 4096
 
 
 def _fetch(array: np.ndarray, rows: Tensor, device: torch.device) -> Tensor:
@@ -29,6 +30,11 @@ def _fetch(array: np.ndarray, rows: Tensor, device: torch.device) -> Tensor:
 def _spread_out(rows: int, most: int) -> np.ndarray:
     """Random positions that are the same in every fit, so that cached features serve again."""
     return np.sort(np.random.default_rng(0).permutation(rows)[:most])
+
+
+def _times(array: np.ndarray, matrix: Tensor) -> np.ndarray:
+    parts = np.split(array, range(CHUNK, len(array), CHUNK))
+    return spilled(torch.tensor(part, device=matrix.device) @ matrix for part in parts)
 
 
 class UnitPixels(nn.Module):
@@ -99,6 +105,9 @@ class FeatureRows(Source):
             torch.default_generator.manual_seed(0)
             batches = pixels(viewed.numpy(), "Encoding views")
             self.shifts = spilled(map(shifts, batches, viewed.split(BATCH)))
+        some = _spread_out(len(viewed), MOST_VIEWED)
+        change = stem.steady(stem.reduce(sampled), torch.tensor(self.shifts[some], device=device))
+        self.features, self.shifts = _times(self.features, change), _times(self.shifts, change)
         self.lenders = self._nearest(viewed)
 
     def _nearest(self, viewed: Tensor) -> Tensor:
@@ -106,14 +115,20 @@ class FeatureRows(Source):
         rows = torch.arange(len(self.places))
         if len(viewed) == len(rows):
             return rows
-        known = self.clean(viewed)[:, :LIKENESS]
+        known = self.clean(viewed)[:, :LEADING]
         distances = (
-            torch.cdist(self.clean(part)[:, :LIKENESS], known) for part in rows.split(4096)
+            torch.cdist(self.clean(part)[:, :LEADING], known) for part in rows.split(CHUNK)
         )
         return torch.cat([part.argmin(dim=1) for part in distances]).cpu()
 
     def clean(self, rows: Tensor) -> Tensor:
         return _fetch(self.features, self.places[rows], self.device)
+
+    def traits(self, rows: Tensor) -> Tensor:
+        """The leading components, which tell who is shown. Later ones tell more of the scene."""
+        leading = self.clean(rows)[:, :LEADING].cpu()
+        spread = leading.std(dim=0, correction=0)
+        return leading * (spread / spread.max().clamp(min=1e-9)) ** 3
 
     def views(self, rows: Tensor) -> Tensor:
         count, width = self.shifts.shape[1:]

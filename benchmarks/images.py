@@ -1,0 +1,115 @@
+"""Time loading and augmenting images against torchvision, and as a share of a training step."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from timeit import repeat
+
+import numpy as np
+import torch
+from PIL import Image
+from torchvision.datasets.folder import pil_loader
+from torchvision.transforms import v2
+
+from fairweigh.fairness.rule import Goal
+from fairweigh.methods import METHODS
+from fairweigh.modalities.image import Images
+from fairweigh.modalities.vision import read_images
+from fairweigh.modalities.vision.augmenting import augment, to_unit
+from fairweigh.training.task import UNKNOWN, Task
+
+CPU = torch.device("cpu")
+# Eight of our ten at the same chances: torchvision has no Sobel, and its mix-up has one share for
+# a whole batch. So do its other transforms, so they must be called on one image at a time.
+TORCHVISION = v2.Compose(
+    [
+        v2.RandomResizedCrop(64, scale=(0.5, 1)),
+        v2.RandomHorizontalFlip(),
+        v2.RandomApply([v2.RandomRotation(15, v2.InterpolationMode.BILINEAR)], 0.5),
+        v2.RandomApply([v2.ColorJitter(0.4, 0.4, 0.4, 0.1)], 0.8),
+        v2.RandomGrayscale(0.2),
+        v2.RandomApply([v2.GaussianBlur(5, (0.1, 1))], 0.3),
+        v2.RandomErasing(0.3),
+        v2.RandomApply([v2.GaussianNoise(sigma=0.025)], 0.3),
+    ]
+)
+
+
+def pictures(count: int, height: int = 64, width: int = 64) -> np.ndarray:
+    """Smooth random colours, which compress about as photographs do."""
+    coarse = np.random.default_rng(0).integers(0, 256, (count, height // 8, width // 8, 3))
+    return read_images(coarse.astype(np.uint8), (height, width))
+
+
+def seconds(work: Callable[[], object], times: int = 5) -> float:
+    return min(repeat(work, number=1, repeat=times))
+
+
+def augmenting() -> tuple[float, float]:
+    batch = to_unit(torch.from_numpy(pictures(512)))
+    theirs = seconds(lambda: torch.stack([TORCHVISION(image) for image in batch]), 3)
+    return seconds(lambda: augment(batch)), theirs
+
+
+def reading(count: int, height: int, width: int) -> tuple[float, float]:
+    with TemporaryDirectory() as folder:
+        paths = [Path(folder) / f"{number}.jpg" for number in range(count)]
+        distinct = pictures(8, height, width)
+        for number, path in enumerate(paths):
+            Image.fromarray(distinct[number % 8]).save(path)
+        prepare = v2.Compose([v2.Resize((128, 128)), v2.PILToTensor()])
+        theirs = seconds(lambda: torch.stack([prepare(pil_loader(path)) for path in paths]), 2)
+        return seconds(lambda: read_images(paths, (128, 128)), 2), theirs
+
+
+def step_share(train_all: bool, batch_size: int) -> tuple[float, float]:
+    """Seconds in the source's `clean` and `views`, and in all, for one of Algorithm 1's steps."""
+    X, options = pictures(600), {"pretrained": False, "train_all": train_all, "views": 2}
+    images = Images.fit(X, "resnet18", None, options, CPU)
+    source, rows = images.source(X, images.stem(), CPU), torch.arange(len(X))
+    task = Task(
+        modality=images,
+        source=source,
+        labels=(rows % 2).where(rows < 200, UNKNOWN),
+        classes=2,
+        weights=torch.ones(len(X)),
+        groups=torch.empty(len(X), 0, dtype=torch.int64),
+        goal=Goal(),
+        epochs=None,
+        batch_size=batch_size,
+        device=CPU,
+    )
+    method, times = METHODS["paper"](task, {}), 3 if train_all else 50
+    optimiser = torch.optim.Adam(method.body.train().parameters(), fused=True)
+
+    def step() -> None:
+        method.step(0).loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    def load() -> None:
+        source.views(method.pool[0])
+        source.clean(method.draw_labelled(batch_size // 2))
+
+    return seconds(load, times), seconds(step, times)
+
+
+def run() -> list[tuple[str, str, float, float]]:
+    """Rows of (work, peer, our seconds, the peer's seconds)."""
+    loader = "torchvision's loader"
+    return [
+        ("Augment 512 images of 64 px", "torchvision, image by image", *augmenting()),
+        ("Read 1,024 JPEGs of 178×218", loader, *reading(1024, 218, 178)),
+        ("Read 128 JPEGs of 2048×1536", loader, *reading(128, 1536, 2048)),
+    ]
+
+
+if __name__ == "__main__":
+    for work, peer, ours, theirs in run():
+        print(f"{work}: {ours:.3f} s. {peer}: {theirs:.3f} s, {theirs / ours:.1f}× as long.")
+    for name, settings in {"All of ResNet-18": (True, 32), "A frozen trunk": (False, 256)}.items():
+        load, step = step_share(*settings)
+        print(
+            f"{name}, batches of {settings[1]}: loading and augmenting take {1000 * load:.1f} ms "
+            f"of a step's {1000 * step:.1f} ms, or {load / step:.1%}."
+        )
