@@ -107,7 +107,7 @@ def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> 
 
 def point_for(trade_off: list[dict[str, Any]], max_accuracy_loss: float) -> int:
     """The fairest point of the trade-off that this budget allows."""
-    return sum(point["max_accuracy_loss"] <= max_accuracy_loss for point in trade_off[1:])
+    return int(sum(point["max_accuracy_loss"] <= max_accuracy_loss for point in trade_off[1:]))
 
 
 def _data_notes(method: Method) -> Iterator[str]:
