@@ -43,7 +43,8 @@ def check_settings(settings: dict[str, Any]) -> None:
             raise InputError(f"{name} must be {rule}, but it is {settings[name]!r}.")
     defaults = METHODS[settings["method"]].defaults
     for name, value in (settings["method_options"] or {}).items():
-        if isinstance(defaults.get(name), float) and not (isinstance(value, Real) and value >= 0.0):
+        usable = isinstance(value, Real) and float(value) >= 0
+        if isinstance(defaults.get(name), float) and not usable:
             raise InputError(f"In method_options, {name} must be a number from 0, not {value!r}.")
 
 

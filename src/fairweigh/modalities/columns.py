@@ -148,7 +148,7 @@ def _is_identifier(name: str, distinct: np.ndarray, rows: int) -> bool:
         return False
     if NAMED_AS_ID.search(name):
         return len(present) > min(MOST_CATEGORIES, rows / 2)
-    expected_repeats = rows**2 / (2 * (np.ptp(present) + 1))
+    expected_repeats = rows**2 / 2 / (np.ptp(present) + 1)
     return bool(len(present) == rows and expected_repeats > 20)
 
 

@@ -70,9 +70,9 @@ def along(module: nn.Module, direction: Direction, inputs: Any) -> Tensor:
 
 
 def _dual(layer: nn.Module, value: Tensor, tangent: Tensor) -> Tensor:
-    if isinstance(layer, nn.Embedding) and layer.sparse:  # make_dual can't pass a sparse gradient
-        return value + forward_ad.make_dual(torch.zeros_like(value), tangent)
-    return forward_ad.make_dual(value, tangent)
+    sparse = isinstance(layer, nn.Embedding) and layer.sparse  # make_dual can't pass that gradient
+    dual: Tensor = forward_ad.make_dual(torch.zeros_like(value) if sparse else value, tangent)
+    return value + dual if sparse else dual
 
 
 def split(dual: Tensor) -> tuple[Tensor, Tensor]:
