@@ -70,7 +70,7 @@ def estimated_groups(design: Design, values: Tensor, surprise: Tensor, groups: T
     half = max(1, min(DRAWS, MOST_STAND_INS // len(pairs)) // 2)
     columns = [(values - design.centre) @ design.mapping, surprise, torch.ones(len(values), 1)]
     matrix = torch.cat(columns, dim=1).double()
-    fixed = torch.tensor([0.5] * classes + [25.0], dtype=torch.float64)
+    fixed = torch.tensor([0.3] * classes + [25.0], dtype=torch.float64)
     draws = []
     for attribute, group in pairs:
         codes = groups[:, attribute]

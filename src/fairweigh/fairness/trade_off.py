@@ -10,9 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 SMOOTHING = 0.02
-SMALL_GAP = 0.5  # as a share of the largest: the penalty is square below this, and linear above
 SHARE_OF_GAIN = 0.2  # the most that is spent of the model's gain over choosing at random
-LEAST_RETURN = 10.0  # a point of accuracy must remove a tenth of the stand-ins' gap
+LEAST_RETURN = 3.0  # a point of accuracy must remove 3% of the stand-ins' gap
 BUDGETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05)
 
 
@@ -22,11 +21,7 @@ class Point:
     multipliers: np.ndarray  # (judged, contrasts)
     thresholds: np.ndarray  # (classes,)
     accuracy: float  # expected
-    gaps: np.ndarray  # of the stand-ins
-
-    @property
-    def gap(self) -> float:
-        return float(np.linalg.norm(self.gaps))
+    gap: float  # of the stand-ins, as the root of their summed squares
 
 
 class Problem:
@@ -36,6 +31,7 @@ class Problem:
         self, risk: np.ndarray, contrasts: np.ndarray, judged: list[int], rates: np.ndarray | None
     ) -> None:
         self.risk, self.contrasts, self.judged = risk, contrasts, judged
+        self._squares = (contrasts**2).mean(axis=1)
         self.own_rates = rates is None
         if rates is None:
             rates = np.bincount(risk.argmax(axis=1), minlength=risk.shape[1]) / len(risk)
@@ -59,15 +55,22 @@ class Problem:
             thresholds = hold_rates(scores, self.rates)
         chosen = np.eye(len(scores))[:, (scores - thresholds[:, None]).argmax(axis=0)]
         accuracy = float((chosen * self.risk.T).sum() / len(self.risk))
-        return Point(budget, multipliers, thresholds, accuracy, self.gaps(chosen))
+        gap = float(np.linalg.norm(self.gaps(chosen)))
+        return Point(budget, multipliers, thresholds, accuracy, gap)
 
     def path(self) -> Iterator[Point]:
-        """The best rule under a penalty on the gaps, as its strength doubles."""
-        classes = self.risk.shape[1]
-        # In these units the dual is about as steep in every direction.
-        units = 1 / np.sqrt((self.contrasts**2).mean(axis=1) + 1e-12)
+        """The best rule under a penalty of strength/2 · Σ gap², as the strength doubles."""
+        point = self.plain
+        for doubling in range(18):
+            point = self.point(self._solve(0.01 * 2**doubling / self.plain.gap**2, point), 0.0)
+            yield point
 
-        def dual(values: np.ndarray, strength: np.ndarray) -> tuple[float, np.ndarray]:
+    def _solve(self, strength: float, start: Point) -> np.ndarray:
+        classes = self.risk.shape[1]
+        # In these units the dual curves about as much in every direction.
+        units = 1 / np.sqrt(self._squares + 1 / strength)
+
+        def dual(values: np.ndarray) -> tuple[float, np.ndarray]:
             thresholds, multipliers = (
                 values[:classes],
                 values[classes:].reshape(units.shape) * units,
@@ -80,20 +83,12 @@ class Problem:
             value = SMOOTHING * (largest + np.log(totals)).mean() + thresholds @ self.rates
             slopes = (multipliers / strength - self.gaps(chosen)) * units
             slope = np.concatenate([self.rates - chosen.mean(axis=1), slopes.ravel()])
-            return value + (multipliers**2 / strength).sum() / 2, slope
+            return value + (multipliers**2).sum() / (2 * strength), slope
 
-        values = np.concatenate([self.plain.thresholds, np.zeros(units.size)])
-        gaps = self.plain.gaps
-        largest = np.abs(gaps).max()
-        for doubling in range(14):
-            # Reweighted squares: a small gap is held as firmly as a large one is pushed down.
-            firmness = 1 / np.sqrt((gaps / largest) ** 2 + SMALL_GAP**2)
-            strength = 1e-3 * 2**doubling * firmness / self.plain.gap**2
-            options = {"maxiter": 60, "gtol": 2e-5, "ftol": 1e-10}
-            values = minimize(dual, values, (strength,), "L-BFGS-B", jac=True, options=options).x
-            point = self.point(values[classes:].reshape(units.shape) * units, 0.0)
-            gaps = point.gaps
-            yield point
+        values = np.concatenate([start.thresholds, (start.multipliers / units).ravel()])
+        options = {"maxiter": 100, "gtol": 2e-5, "ftol": 1e-10}
+        values = minimize(dual, values, method="L-BFGS-B", jac=True, options=options).x
+        return np.asarray(values[classes:].reshape(units.shape) * units)
 
 
 def trade_off(problem: Problem, max_accuracy_loss: float) -> list[Point]:

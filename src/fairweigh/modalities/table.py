@@ -20,6 +20,7 @@ from fairweigh.modalities.mixup import noisy_views
 HIDDEN_WIDTH = 128
 MOST_RAMPS = 48  # for one number
 RAMP_BUDGET = 2048  # for all of them, so that wide tables get fewer each
+NUMBER_WEIGHT = 0.35  # the spread of a number as a trait; a category of half the rows has 0.5
 BLOCK_CELLS = 2**23  # encoded at once when predicting
 
 
@@ -124,6 +125,10 @@ def _column(X: pd.DataFrame, name: str) -> pd.Series:
     return values
 
 
+def _standardised(numbers: np.ndarray) -> np.ndarray:
+    return np.asarray(np.nan_to_num((numbers - np.nanmean(numbers)) / (np.nanstd(numbers) or 1)))
+
+
 class TableRows(Source):
     """Rows stay compact, and become features one batch at a time."""
 
@@ -156,8 +161,8 @@ class TableRows(Source):
         traits = [one_hot / (4 * shares * (1 - shares) + 1e-9) ** 0.25]
         plain = self.plain(rows)
         for numbers in plain.values.T[~plain.categorical]:
-            _, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+            counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)[1]
             if counts[counts >= max(0.01 * len(numbers), 2)].sum() > len(numbers) / 2:
-                ranks = (counts.cumsum() - counts / 2)[codes]
-                traits.append(torch.tensor(0.35 * ranks / (ranks.std() + 1e-9)).float()[:, None])
+                trait = NUMBER_WEIGHT * _standardised(_standardised(numbers).clip(-3, 3))
+                traits.append(torch.from_numpy(trait).float()[:, None])
         return torch.cat(traits, dim=1)
