@@ -107,7 +107,7 @@ class Explainer:
                 running = torch.add(running, moves[column], out=sums[place])
             scores = self._scores(sums.flatten(0, 1)).unflatten(0, sums.shape[:2])
             credits[order] += scores[:, torch.arange(len(block)), classes].diff(1, 0, reference)
-        return credits.T.div(len(self.orders)).numpy()
+        return np.asarray(credits.T / len(self.orders))
 
 
 def _owners(table: Table) -> Tensor:
