@@ -10,6 +10,7 @@ from fairweigh.auditing.groups import read_groups
 from fairweigh.errors import InputError
 from fairweigh.estimator import FairClassifier
 from fairweigh.experiments.audits import REPORT_FILES, Audited, Standard, named_bins
+from fairweigh.experiments.comparison.sharing import sharing
 from fairweigh.experiments.datasets import Dataset, load_adult
 from fairweigh.experiments.loading import Loaded, Reading, tell
 from fairweigh.experiments.preparing import Plan, Prepared, prepare, prepare_files
@@ -93,7 +94,8 @@ def train(
         return None
     # So that `predict` reads a new file as this one was read.
     model.data_["reading"] = {"missing": reading.missing, "date_format": reading.date_format}
-    findings = examine(model, prepared, standard)
+    with sharing(is_images=not model.input_kinds_):
+        findings = examine(model, prepared, standard)
     report = training_report(model, prepared, findings, show_views)
     # All three files are written in full before any takes an earlier one's place.
     with replacing(out / FILE_NAME) as scratch:
