@@ -1,5 +1,6 @@
 """Check `X`, and pick the modality that it belongs to."""
 
+import re
 from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,13 @@ def _images() -> "type[Images]":
     return Images
 
 
+def _is_path(item: object) -> bool:
+    """Text counts only if it ends as a file's name does, since it may be a column of words."""
+    if isinstance(item, str):
+        return re.search(r"\.[A-Za-z]{3,4}$", item) is not None
+    return isinstance(item, PathLike)
+
+
 def modality_name(X: Any, encoder: object) -> str:
     if isinstance(X, str | PathLike):
         raise InputError(
@@ -41,7 +49,7 @@ def modality_name(X: Any, encoder: object) -> str:
         )
     shape, own = tuple(getattr(X, "shape", ())), isinstance(encoder, nn.Module)
     listed = isinstance(X, list | tuple) or len(shape) == 1
-    if listed and any(isinstance(item, str | PathLike) for item in islice(X, 100)):
+    if listed and any(map(_is_path, islice(X, 100))):
         return "image"
     # Other arrays of four dimensions are the user's module's to read, or else images gone wrong.
     if len(shape) == 4 and (not own or (shape[3] == 3 and str(X.dtype).endswith("uint8"))):

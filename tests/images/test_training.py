@@ -15,10 +15,11 @@ from torch import nn
 
 import fairweigh
 from fairweigh import FairClassifier, InputError
+from fairweigh.inputs import modality_name
 from fairweigh.modalities.image import Images
 from fairweigh.modalities.vision import cached_features, sources
 from fairweigh.modalities.vision.backbones import Backbone
-from fairweigh.modalities.vision.frozen import Trunk
+from fairweigh.modalities.vision.frozen import FrozenStem, Trunk
 
 CPU = torch.device("cpu")
 FROZEN = {"pretrained": False, "train_all": False}
@@ -51,6 +52,7 @@ def test_a_frozen_trunk_learns_and_predicts_alike_in_any_batch(frozen, pictures)
     X, y, _ = pictures(100, seed=1)
     assert frozen.score(X, y) > 0.9
     assert frozen.estimates_groups_
+    assert frozen.fit_.modality.feature_width == 120 // 4
     assert frozen.transform(X).shape == (100, 64)
     np.testing.assert_allclose(frozen.predict_risk(X[:1]), frozen.predict_risk(X)[:1], atol=1e-4)
     assert frozen.score(X.repeat(3, axis=1).repeat(2, axis=2), y) > 0.9
@@ -203,3 +205,19 @@ def test_without_the_extra_the_error_says_how_to_install_it():
     code = "import sys; sys.modules['timm'] = None; import fairweigh.modalities.vision"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'needs the "vision" extra' in done.stderr
+
+
+def test_text_is_not_taken_for_paths():
+    assert modality_name(["a sentence.", "another"], nn.Identity()) == "custom"
+    assert modality_name(pd.Series([None, "a.JPG"]), None) == "image"
+    with pytest.raises(InputError, match="read_image_folder"):
+        FairClassifier().fit("photos", [0, 1])
+
+
+def test_steadying_puts_first_what_outlasts_augmentation():
+    torch.manual_seed(0)
+    stem = FrozenStem(nn.Identity(), [2], 2)
+    stem.components = torch.eye(2)
+    outputs = torch.randn(500, 2) * torch.tensor([1.2, 1.0])
+    stem.steady(outputs, outputs[:, None] + torch.randn(500, 4, 2) * torch.tensor([1.0, 0.1]))
+    assert torch.corrcoef(torch.stack([stem(outputs)[:, 0], outputs[:, 1]]))[0, 1].abs() > 0.95

@@ -20,6 +20,7 @@ from fairweigh.modalities.vision.options import SIDES, Options
 from fairweigh.modalities.vision.sources import FeatureRows, PixelRows, UnitPixels
 
 COMPONENTS = 512  # kept of a frozen trunk's features
+IMAGES_FOR_A_COMPONENT = 4  # with one each, the model would hold every image's own features
 HIDDEN_WIDTH, EMBEDDING_WIDTH = 256, 64  # of the layers above them
 PROJECTION = (512, 128)  # the paper's
 
@@ -64,12 +65,12 @@ class Images(Modality):
         input_size = options.input_size(usual, name, pretrained, on_cpu)
         size = min(usual[0], input_size[0]), min(usual[1], input_size[1])
         backbone = _backbone(name, input_size, pretrained)
+        width = _probe(backbone, size).shape[1]
         if not frozen:
-            width = _probe(backbone, size).shape[1]
             return cls(name, size, input_size, width, 0, [], backbone, augmentation)
-        _probe(backbone, size)
         stages = [stage.shape[1] for stage in Trunk(backbone).stages(_blank(size))]
-        widths = EMBEDDING_WIDTH, min(COMPONENTS, sum(stages), len(X)), stages
+        components = min(COMPONENTS, sum(stages), max(len(X) // IMAGES_FOR_A_COMPONENT, 1))
+        widths = EMBEDDING_WIDTH, components, stages
         return cls(name, size, input_size, *widths, backbone, augmentation, options.views)
 
     def _module(self) -> Any:
