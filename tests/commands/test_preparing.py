@@ -36,12 +36,17 @@ def test_each_class_is_held_out_in_proportion(people, prepare):
 
 
 def test_few_known_groups_go_to_the_report_or_are_shared_with_learning(people, prepare):
-    rows = people.assign(sex=people["sex"].where(people.index < 100))
-    assert known(prepare(rows).test) == 100
+    rows = people.assign(sex=people["sex"].where(people.index < 70))
+    assert known(prepare(rows).test) == 70
     shared = prepare(rows, learn_from_groups=True)
-    assert known(shared.test) == pytest.approx(50, abs=1)
-    assert known(shared.training) + known(shared.test) == 100
+    assert known(shared.test) == pytest.approx(35, abs=1)
+    assert known(shared.training) + known(shared.test) == 70
     assert len(shared.test) == 120
+
+
+def test_where_most_groups_are_known_the_unknown_are_held_out_too(people, prepare):
+    test = prepare(people.assign(sex=people["sex"].where(people.index >= 100))).test
+    assert len(test) - known(test) == pytest.approx(20, abs=1)
 
 
 def test_groups_may_be_known_in_the_unlabelled_file_alone(people, prepare):

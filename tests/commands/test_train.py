@@ -107,6 +107,7 @@ def test_three_classes_with_one_too_rare_to_hold_out(people, tmp_path, run, repo
         (["--split-by-date", "job"], "holds text"),
         (["--split-by-date", "day", "--split-by-person", "applicant"], "only one of"),
         (["--unlabeled", "absent.csv"], "doesn't exist"),
+        (["--test", "./data.csv"], "must differ"),
         (["--show-views"], "for a folder of images"),
         (["--train-all"], "for a folder of images"),
         (["--out", "data.csv/model"], "is a file, not a folder"),

@@ -36,24 +36,29 @@ def at_random(
     """Hold out a share of each class, by row or by person. Each class keeps some for training.
 
     `known` marks rows with a known group. Where they are few, they go first, unlabelled ones too:
-    all that fit in the share or, if the model is `learning` from groups, half of them.
+    all that there is room for or, if the model is `learning` from groups, half of them.
     """
     units = np.arange(len(labels)) if people is None else _person_codes(people)
     codes = labels.factorize()[0]
     about = pd.DataFrame({"label": codes, "known": known}).groupby(units).max()
     about = about.sample(frac=1, random_state=seed)
     count = int(about["known"].sum())
-    known_share = max(share, min(0.5 if learning else 1, ENOUGH_TO_AUDIT / max(count, 1)))
+    wanted = min(0.5 if learning else 1, ENOUGH_TO_AUDIT / max(count, 1))
+    favoured = False
     held = []
     for label, alike in about.groupby("label"):
         first, rest = alike.index[alike["known"]], alike.index[~alike["known"]]
         room = min(max(round(share * len(alike)), 1), len(alike) - 1)
-        taken = first[: min(round(known_share * len(first)), room)]
+        usual = min(round(share * len(first)), room)
+        # Room is left for the others, who may be another kind of person.
+        scarce = min(round(wanted * len(first)), room * 3 // 4) if len(first) < len(rest) else 0
+        favoured |= scarce > usual
+        taken = first[: max(usual, scarce) if len(rest) else room]
         held += [taken, rest[: room - len(taken) if label >= 0 else 0]]
     apart = np.isin(units, np.concatenate(held))
     test = apart & ((codes >= 0) | known)
     how = "a random sample" if people is None else f'a random sample of people, by "{people.name}"'
-    if known_share > share and (~known & (codes >= 0)).any() and count:
+    if favoured:
         how += ", with rows of known group taken first"
     return Split(~apart, test, how)
 

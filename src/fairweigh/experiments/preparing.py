@@ -58,6 +58,11 @@ def prepare_files(
         categorical = [*(reading.categorical or ()), plan.split_by_person]
         reading = replace(reading, exclude=exclude, categorical=categorical)
     pool, test = (open_second(p, reading) if p else None for p in (plan.unlabeled, plan.test))
+    files = [file.resolve() for file in (path, plan.unlabeled, plan.test) if file]
+    if len(set(files)) < len(files):
+        raise InputError(
+            "DATA, --unlabeled and --test must differ, or the model is tested on rows it has seen."
+        )
     elsewhere = dict.fromkeys(name for file in (pool, test) if file for name in columns_of(file))
     key = plan.split_by_date or plan.split_by_person
     loaded = load(path, label, sensitive, reading, plan.seed, key=key, elsewhere=elsewhere)
@@ -85,7 +90,7 @@ def prepare(
         training, test, how = data, apart.data, f'those of "{plan.test.resolve().name}"'
         test = test.take(test.labelled | _known(test, bins).any(axis=1))
     else:
-        split = _split(loaded, _known(data, bins).any(axis=1), plan)
+        split = _split(loaded, np.asarray(_known(data, bins).any(axis=1)), plan)
         training, test, how = data.take(split.training), data.take(split.test), split.how
     if not test.labelled.any():
         raise InputError("No labelled row is left to test the model on. Label more rows.")

@@ -22,7 +22,9 @@ Z = 1.96
 @dataclass(frozen=True)
 class Findings:
     audit: AuditResult
-    ordinary_accuracy: float  # at its own threshold, where the audit has it at the model's rate
+    # Over all classes, where the audit may have one against the rest.
+    accuracy: float
+    ordinary_accuracy: float  # and at its own threshold, not at the model's rate
     # The model's `trade_off_`, with what each point gives on the held-out rows.
     trade_off: list[dict[str, Any]]
 
@@ -63,10 +65,12 @@ def examine(model: FairClassifier, prepared: Prepared, standard: Standard) -> Fi
         moved = model.with_accuracy_loss(points[number]["max_accuracy_loss"])
         decided = decisions if number == chosen else moved.predict(X)
         hits.append((decided[test.labelled] == truth).astype(float))
-        figures = _figures(run(decided, X=inputs[[]])) | _loss(hits[0] - hits[-1])
+        figures = {"test_accuracy": hits[-1].mean(), **_loss(hits[0] - hits[-1])}
+        figures |= _figures(run(decided, X=inputs[[]]))
         rows.append(points[number] | figures | {"saved": number == chosen})
     own = ordinary.idxmax(axis="columns")[test.labelled].to_numpy(dtype=object)
-    return Findings(result, float((own == truth).mean()), rows)
+    accuracy = (decisions[test.labelled] == truth).mean()
+    return Findings(result, accuracy, (own == truth).mean(), rows)
 
 
 def _largest_gaps(gaps: pd.DataFrame, attributes: list[str]) -> dict[str, dict[str, float]]:
@@ -86,7 +90,6 @@ def single_attributes(result: AuditResult) -> list[str]:
 def _figures(result: AuditResult) -> dict[str, Any]:
     everyone = result.overall.iloc[0]
     return {
-        "test_accuracy": everyone["accuracy"],
         "test_selection_rate": np.nan if result.multiclass else everyone["selection_rate"],
         "test_gaps": _largest_gaps(result.gaps, single_attributes(result)),
     }

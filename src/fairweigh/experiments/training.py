@@ -59,7 +59,7 @@ def train_on_files(
     return train(model, prepared, out, standard, reading, show_views)
 
 
-def demo(out: Path, labelled: float, seed: int) -> Audited | None:
+def demo(out: Path, labelled: float | None, seed: int) -> Audited | None:
     """Train on Adult with most labels hidden, and no sex or race, then measure gaps by both."""
     model = FairClassifier(pos_label=">50K", random_state=seed)
     plan, adult = Plan(labelled=labelled, seed=seed), load_adult()

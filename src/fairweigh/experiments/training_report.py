@@ -83,21 +83,30 @@ def _about(model: FairClassifier, prepared: Prepared, findings: Findings) -> Ite
         f"{result.baseline_name} {ordinary}.",
     ]
     if not result.multiclass:
+        own = percent(findings.ordinary_accuracy)
+        sentences.append("It is set to select as many people as this model does.")
         sentences.append(
-            "It is set to select as many people as this model does. At its own threshold it is "
-            f"right {percent(findings.ordinary_accuracy)} of the time."
+            f"At its own threshold it is right {own} of the time."
+            if len(model.classes_) == 2
+            else f'The table judges "{model.pos_label_}" against the rest. Over all classes, this '
+            f"model is right {percent(findings.accuracy)} of the time, and the other {own}."
         )
     yield Text(" ".join(sentences), "note", brief=True)
 
 
 def _side_by_side(result: AuditResult) -> Table:
+    gaps = result.gaps
+    gaps = gaps[gaps["attribute"].isin(single_attributes(result)) & gaps["metric"].isin(HEADLINE)]
+    # Of several classes, the one with the most to answer for.
+    ranked = gaps.sort_values(["low", "value"], ascending=False)
+    listed = ranked.drop_duplicates(["attribute", "metric"]).index.sort_values()
+
     def rows(side: Measures) -> Iterator[dict[str, Any]]:
         everyone = side.overall.iloc[0]
         for rate in ["accuracy"] + ["selection_rate"] * (not result.multiclass):
             ends = {end: everyone[f"{rate}_{end}"] for end in ("low", "high")}
             yield {"measure": f"{RATE_NAMES[rate]}, %", "value": everyone[rate], **ends}
-        gaps = side.gaps[side.gaps["attribute"].isin(single_attributes(result))]
-        for gap in gaps[gaps["metric"].isin(HEADLINE)].to_dict("records"):
+        for gap in side.gaps.loc[listed].to_dict("records"):
             yield gap | {"measure": _gap_column(gap["metric"], topic(gap, result)).heading}
 
     assert result.baseline
@@ -131,9 +140,13 @@ def _trade_off(model: FairClassifier, findings: Findings) -> Iterator[Block]:
         return
     saved = next(row for row in rows if row["saved"])
     lost = [points(saved[f"test_loss{end}"]) for end in ("", "_low", "_high")]
+    over = saved["test_loss_low"] > model.max_accuracy_loss
     yield Text(
         f"Of its accuracy, the model may spend {points(model.max_accuracy_loss)} points on "
-        f"fairness. On the held-out rows it lost {lost[0]} (likely {lost[1]} to {lost[2]}).",
+        f"fairness. On the held-out rows it lost {lost[0]} (likely {lost[1]} to {lost[2]})."
+        + " That is more than it may spend, so consider a lower --max-accuracy-loss."
+        * int(over),
+        "warning" if over else "plain",
         brief=True,
     )
     attributes = single_attributes(findings.audit)[:MOST_ATTRIBUTES]

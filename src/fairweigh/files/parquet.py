@@ -58,7 +58,7 @@ class Parquet:
 
     def _listed(self) -> list[Path]:
         """Every Parquet file, bar the hidden ones and the likes of Spark's `_temporary`."""
-        files = []
+        files, others = [], []
         for file in sorted(self.path.rglob("*")):
             parts = file.relative_to(self.path).parts
             if not file.is_file() or any(part.startswith(("_", ".")) for part in parts):
@@ -66,7 +66,9 @@ class Parquet:
             if file.suffix.lower() in (".parquet", ".parq", ".pq", ""):
                 files.append(file)
             else:
-                self.notes.append(f'Skipped "{file.name}", which is not a Parquet file.')
+                others.append(file.name)
+        if others:
+            self.notes.append(f"Skipped what is not a Parquet file: {listing(others, most=3)}.")
         if not files:
             raise InputError(f'The folder "{self.path}" has no Parquet files. Name a table file.')
         return files
