@@ -19,12 +19,13 @@ from fairweigh.methods.paper import Paper
 from fairweigh.training.loop import STRIDE, Phase, Step
 from fairweigh.training.task import UNKNOWN, Batches, Draws, Task
 
-CONTRASTIVE_WEIGHT = 0.03  # beside the teacher's loss
+TEACHING_RATE = 1e-2
 MOST_KNOWN_ROWS = 5000
 
 
 class Fair(Paper):
-    defaults: ClassVar[dict[str, Any]] = {**Paper.defaults, "learning_rate": 3e-3}
+    # At the paper's rate, the contrastive steps undo much of what the teacher taught.
+    defaults: ClassVar[dict[str, Any]] = {**Paper.defaults, "learning_rate": 3e-5}
     learns_from_groups = True
 
     def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
@@ -50,31 +51,30 @@ class Fair(Paper):
         return torch.cat([rows, firsts[~torch.isin(task.labels[firsts], task.labels[rows])]])
 
     def phases(self) -> Iterable[Phase]:
-        if self.lesson is None:
-            yield self.supervised_phase()
-            yield Phase(
-                "Reweighting", self.pool_steps(), Paper.defaults["learning_rate"], self.step
-            )
-            return
-        task, rate = self.task, self.options["learning_rate"]
-        targets = task.to_device(self.lesson.logits.softmax(dim=1))
-        positions = Batches(torch.arange(len(self.population)), 2 * task.batch_size)
+        yield self.supervised_phase() if self.lesson is None else self._teaching_phase(self.lesson)
+        yield Phase("Reweighting", self.pool_steps(), self.options["learning_rate"], self.step)
 
-        def imitate(number: int) -> Step:
-            rows = positions[number]
+    def _teaching_phase(self, lesson: Lesson) -> Phase:
+        """Pre-train on the teacher's risks, which cover unlabelled rows too."""
+        task = self.task
+        targets = task.to_device(lesson.logits.softmax(dim=1))
+        batches = Batches(torch.arange(len(self.population)), task.batch_size)
+
+        def step(number: int) -> Step:
+            rows = batches[number]
             embeddings = self.encoder(task.source.clean(self.population[rows]))
             loss = self.head_losses(embeddings, targets[task.to_device(rows)]).mean()
             return Step(loss, {"teacher_loss": loss})
 
-        def reweight(number: int) -> Step:
-            if number % STRIDE == 0:
-                self.direction, self.labelled = self.labelled_pass(task.batch_size)
-            _, step = self.reweighted(self.pool[number], self.direction)
-            taught = imitate(number)
-            figures = step.figures | taught.figures | self.labelled.figures
-            return Step(CONTRASTIVE_WEIGHT * step.loss + taught.loss, figures)
+        return Phase("Pre-training", batches.steps(6, least=30), TEACHING_RATE, step, decays=True)
 
-        yield Phase("Reweighting", self.pool_steps(), rate, reweight, decays=True)
+    def step(self, number: int) -> Step:
+        """Algorithm 1's step, with one labelled gradient for each stride of steps."""
+        if number % STRIDE == 0:
+            self.direction, self.labelled = self.labelled_pass(self.task.batch_size)
+        step = self.reweighted(self.pool[number], self.direction)
+        loss = step.loss if number % STRIDE else step.loss + self.labelled.loss
+        return Step(loss, step.figures | self.labelled.figures, step.idle)
 
     def _examples(self, rows: Tensor) -> Examples:
         task = self.task

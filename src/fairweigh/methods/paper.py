@@ -41,7 +41,7 @@ class Paper(Method):
 
     def step(self, number: int) -> Step:
         direction, labelled = self.labelled_pass(self.task.batch_size // 2)
-        _, step = self.reweighted(self.pool[number], direction)
+        step = self.reweighted(self.pool[number], direction)
         return Step(step.loss + labelled.loss, step.figures | labelled.figures, step.idle)
 
     def hardest(self, losses: Tensor) -> Tensor:
@@ -60,8 +60,8 @@ class Paper(Method):
         figures = {"top_k_loss": hardest, "head_loss": head_loss}
         return gradient(hardest, self.encoder), Step(head_loss, figures)
 
-    def reweighted(self, rows: Tensor, direction: Direction) -> tuple[Tensor, Step]:
-        """The views' embeddings, and the step on their reweighted InfoNCE loss."""
+    def reweighted(self, rows: Tensor, direction: Direction) -> Step:
+        """The step on these rows' reweighted InfoNCE loss."""
         views = self.task.source.views(rows)
         with forward_mode(self.body):
             embeddings = along(self.encoder, direction, views)
@@ -75,4 +75,4 @@ class Paper(Method):
             "weighted_share": weights.sign().mean(),
             "effective_sample_size": total.square() / weights.square().sum().clamp(min=1),
         }
-        return embeddings, Step(loss, figures, idle=total == 0)
+        return Step(loss, figures, idle=total == 0)

@@ -1,0 +1,65 @@
+"""Time contenders in turn, so that a noisy machine slows them all alike."""
+
+import ctypes
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+
+@dataclass(frozen=True)
+class Result:
+    work: str
+    peer: str
+    ours: float  # seconds
+    theirs: float
+    our_megabytes: float | None = None
+    their_megabytes: float | None = None
+
+    def __str__(self) -> str:
+        memory = ""
+        if self.our_megabytes is not None:
+            memory = f"{self.our_megabytes:,.0f} / {self.their_megabytes:,.0f} MB"
+        times = f"{_duration(self.ours)} | {_duration(self.theirs)}"
+        return (
+            f"| {self.work} | {self.peer} | {times} | {self.theirs / self.ours:,.2f} | {memory} |"
+        )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.5 else f"{1000 * seconds:.3g} ms"
+
+
+def race(
+    work: str, ours: Callable[[], object], peers: dict[str, Callable[[], object]], rounds: int
+) -> list[Result]:
+    """The median of `rounds` turns each, after a warm-up and a turn that measures memory."""
+    contenders = [ours, *peers.values()]
+    for contender in contenders:
+        contender()
+    memory = [peak_megabytes(contender) for contender in contenders]
+    times: list[list[float]] = [[] for _ in contenders]
+    for _ in range(rounds):
+        for contender, taken in zip(contenders, times, strict=True):
+            start = perf_counter()
+            contender()
+            taken.append(perf_counter() - start)
+    return [
+        Result(work, peer, median(times[0]), median(taken), memory[0], megabytes)
+        for peer, taken, megabytes in zip(peers, times[1:], memory[1:], strict=True)
+    ]
+
+
+def peak_megabytes(work: Callable[[], object]) -> float:
+    """How far resident memory rises during `work`. This needs Linux and glibc."""
+
+    def high_water() -> float:
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = high_water()
+    work()
+    return high_water() - before
