@@ -8,7 +8,7 @@ import pytest
 import fairweigh
 from fairweigh import InputError
 from fairweigh.cli import main
-from fairweigh.experiments.comparison import entries, jobs, running, statistics, study
+from fairweigh.experiments.comparison import comparing, entries, jobs, running, statistics, study
 from fairweigh.experiments.comparison.jobs import Job
 from fairweigh.experiments.comparison.problem import Problem
 from fairweigh.experiments.comparison.running import Runner
@@ -61,7 +61,8 @@ def test_the_command_compares_every_method(table, tmp_path, capsys):
     assert (figures["accuracy"] > 0.7).all()
     for name in (entries.default(), entries.MEAN_HEAD):
         boosting = entries.matched("Gradient boosting", name)
-        assert figures["selection_rate"][boosting] == figures["selection_rate"][name]
+        rates = figures["selection_rate"]
+        assert rates[boosting] == pytest.approx(rates[name])
 
 
 def test_a_split_is_64_16_20_with_the_classes_in_proportion(table):
@@ -183,8 +184,22 @@ def test_methods_are_told_apart_by_paired_differences():
         for name, values in accuracies.items()
         for repeat, value in enumerate(values)
     )
-    told = statistics.pairs(trials).set_index(["method", "other"])["told_apart"].to_dict()
+    told = (
+        statistics.pairs(trials.assign(test_rows=10_000))
+        .set_index(["method", "other"])["told_apart"]
+        .to_dict()
+    )
     assert told == {("a", "alike"): False, ("a", "better"): True, ("alike", "better"): True}
+    # Two rows in a hundred are no evidence, however well the repeats agree.
+    assert not statistics.pairs(trials.assign(test_rows=100))["told_apart"].any()
+
+
+def test_small_groups_earn_a_caution(table):
+    groups = table[["<i>group"]].mask(table[["x"]].rank().to_numpy() <= 20, "rare")
+    (text,) = comparing._small_groups(
+        Problem.read(table[["x"]], table["outcome"], groups, "approved")
+    )
+    assert 'one outcome in "rare", so' in text.text
 
 
 @pytest.mark.parametrize(

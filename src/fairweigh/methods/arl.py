@@ -18,7 +18,7 @@ class ARL(Contrastive):
     defaults: ClassVar[dict[str, Any]] = {
         **Contrastive.defaults,
         "warm_up_steps": 50,  # of the head, before the adversary joins in
-        "adversary_steps": 100,
+        "adversary_steps": 25,  # with many more, it mostly weights up the rarer class
     }
 
     def __init__(self, task: Task, options: Mapping[str, Any]) -> None:

@@ -116,7 +116,7 @@ def _sweep_claims(sweeps: pd.DataFrame, attribute: str, figure: str, head: str) 
     constant = bool(swept(SIZE, "constant").loc[:, STABLE_FROM:].any(axis=None))
     text = (
         f"Algorithm 1's {words} is stable from a labelled size of {STABLE_FROM:.0%} "
-        f"(it moves under {100 * margin:g} point(s) by {sizes.columns[-1]:.0%})"
+        f"(within ±{100 * margin:g} of its value at {sizes.columns[-1]:.0%})"
     )
     change = sizes.iloc[:, -1] - sizes[STABLE_FROM]
     yield Claim(text, change, -margin, margin, constant, HEADS[head])

@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from fairweigh.auditing.groups import Bins
+from fairweigh.errors import listing
 from fairweigh.experiments.comparison import sections, statistics
 from fairweigh.experiments.comparison.entries import default
-from fairweigh.experiments.comparison.problem import LABELLED_SHARE, Problem
+from fairweigh.experiments.comparison.problem import LABELLED_SHARE, TEST_SHARE, Problem
 from fairweigh.experiments.comparison.running import Runner
 from fairweigh.experiments.comparison.sharing import sharing
 from fairweigh.experiments.comparison.study import (
@@ -25,6 +26,7 @@ from fairweigh.experiments.comparison.study import (
 )
 from fairweigh.report import Block, Column, Report, Section, Table, Text
 
+FEW_ROWS = 10
 INTERVALS = (
     "Intervals are 95% ones, over the repeats, and allow for the rows that repeats share. Two "
     "methods are told apart if the interval of their difference on the same splits, in accuracy or "
@@ -111,7 +113,7 @@ def compare(
         for name in problem.groups
     ]
     about = [Text(sections.MEANINGS), Text(INTERVALS), *sections.setup(found)]
-    cautions = list(sections.cautions(found))
+    cautions = [*_small_groups(runner.problem), *sections.cautions(found)]
     report = Report(
         "Comparison of methods",
         [
@@ -125,6 +127,19 @@ def compare(
     return Comparison(figures, pairs, found.trials, report)
 
 
+def _small_groups(problem: Problem) -> Iterator[Block]:
+    for attribute, groups in problem.groups.items():
+        counts = [groups[problem.labels == label].value_counts() for label in (0, 1)]
+        sizes = pd.concat(counts, axis="columns").min(axis="columns")
+        if len(small := sizes.index[TEST_SHARE * sizes < FEW_ROWS]):
+            yield Text(
+                f"By {attribute}, a repeat tests fewer than {FEW_ROWS} rows of one outcome in "
+                f"{listing(small)}, so the gaps are largely chance. Merge small groups.",
+                "warning",
+                brief=True,
+            )
+
+
 def _attribute(
     found: Study, figures: pd.DataFrame, pairs: pd.DataFrame, attribute: str
 ) -> Iterator[Block]:
@@ -136,7 +151,7 @@ def _attribute(
         Column("method", "Method"),
         column(ACCURACY, "Accuracy"),
         Column(SELECTED, "Selected", "points"),
-        column(PARITY, "Disparate impact"),
+        Column(PARITY, "Disparate impact", "points"),
         column(ODDS, "Equalized odds"),
     ]
     title = f"Accuracy against the gap by {attribute}"

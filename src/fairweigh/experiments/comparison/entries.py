@@ -36,7 +36,7 @@ def entries(attributes: Iterable[str]) -> list[Entry]:
         Entry(CONTRASTIVE, "contrastive", [{}, WARMER, FASTER]),
         Entry(TOP_K_CONTRASTIVE, "top_k_contrastive", [{}, {"top_share": 0.5}, FASTER]),
         Entry(DRO, "dro", [{}, {"smallest_group": 0.4}, FASTER]),
-        Entry(ARL, "arl", [{}, {"adversary_steps": 25}, FASTER]),
+        Entry(ARL, "arl", [{}, {"adversary_steps": 100}, FASTER]),
         Entry(TOP_K_HEAD, "paper", top_k),
         Entry(MEAN_HEAD, "paper", mean),
     ]

@@ -104,13 +104,13 @@ class Problem:
         return replace(self, features=features, labels=self.labels[rows], groups=groups)
 
     def _shuffled(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.permutation(np.flatnonzero(self.labels != UNKNOWN))
+        return np.asarray(rng.permutation(np.flatnonzero(self.labels != UNKNOWN)))
 
     def _spread(self, rows: np.ndarray) -> np.ndarray:
         """These rows, in an order that spreads each class evenly."""
         by_class = pd.Series(rows).groupby(self.labels[rows])
         places = (by_class.cumcount() + 0.5) / by_class.transform("size")
-        return rows[places.to_numpy().argsort(kind="stable")]
+        return rows.take(np.asarray(places).argsort(kind="stable"))
 
     def codes(self, attribute: str, rows: np.ndarray) -> np.ndarray:
         """Each row's group, where an unknown one comes after the last."""

@@ -12,11 +12,12 @@ from fairweigh.experiments.comparison.problem import TEST_SHARE
 from fairweigh.experiments.comparison.study import ACCURACY, FIGURES, ODDS
 
 
-def estimate(values: pd.Series) -> Estimate:
+def estimate(values: pd.Series, rows: float = np.inf) -> Estimate:
     """The mean of one figure for each repeat, with a 95% interval.
 
     The repeats share rows, so more of them can't make up for few rows. Nadeau and Bengio's (2003)
-    correction allows for that.
+    correction allows for that. Repeats may also agree by luck, so their variance is taken to be
+    at least that of a share among this many test `rows`.
 
     >>> np.round(estimate(pd.Series([1.0, 2.0, 3.0])), 2)
     array([ 2.  , -1.29,  5.29])
@@ -24,7 +25,8 @@ def estimate(values: pd.Series) -> Estimate:
     count, mean = values.count(), float(values.mean())
     if count < 2:
         return UNDEFINED._replace(value=mean)
-    error = values.std() * np.sqrt(1 / count + TEST_SHARE / (1 - TEST_SHARE))
+    variance = max(values.var(), abs(mean) * (1 - abs(mean)) / rows)
+    error = np.sqrt(variance * (1 / count + TEST_SHARE / (1 - TEST_SHARE)))
     reach = float(stdtrit(count - 1, 1 - TAIL) * error)
     return Estimate(mean, mean - reach, mean + reach)
 
@@ -35,7 +37,7 @@ def summarise(trials: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     for key, repeats in trials.groupby(by, sort=False):
         row = dict(zip(by, key, strict=True))
         for figure in FIGURES:
-            mean, low, high = estimate(repeats[figure])
+            mean, low, high = estimate(repeats[figure], repeats["test_rows"].min())
             limits = np.clip([low, high], 0, 2 if figure == ODDS else 1)
             row |= _named(figure, Estimate(mean, *limits))
             row[f"{figure}_deviation"] = repeats[figure].std()
@@ -57,7 +59,7 @@ def pairs(trials: pd.DataFrame) -> pd.DataFrame:
         for method, other in combinations(tables[ACCURACY].columns, 2):
             row = {"attribute": attribute, "method": method, "other": other, "told_apart": False}
             for figure, table in tables.items():
-                difference = estimate(table[method] - table[other])
+                difference = estimate(table[method] - table[other], trials["test_rows"].min())
                 row |= _named(figure, difference)
                 row["told_apart"] |= difference.low > 0 or difference.high < 0
             rows.append(row)

@@ -161,6 +161,7 @@ def measure(counts: np.ndarray) -> dict[str, Any]:
         SELECTED: shares[:, 1].sum(),
         PARITY: gap(known.sum(axis=1)),
         ODDS: odds.sum(min_count=1),
+        "test_rows": int(counts.sum()),
         "constant": bool(shares.sum(axis=0).min() < CONSTANT * shares.sum(axis=1).min()),
     }
 
