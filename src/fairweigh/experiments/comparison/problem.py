@@ -110,7 +110,7 @@ class Problem:
         """These rows, in an order that spreads each class evenly."""
         by_class = pd.Series(rows).groupby(self.labels[rows])
         places = (by_class.cumcount() + 0.5) / by_class.transform("size")
-        return rows.take(np.asarray(places).argsort(kind="stable"))
+        return np.asarray(rows[places.to_numpy().argsort(kind="stable")])
 
     def codes(self, attribute: str, rows: np.ndarray) -> np.ndarray:
         """Each row's group, where an unknown one comes after the last."""
