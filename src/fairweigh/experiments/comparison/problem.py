@@ -115,8 +115,7 @@ class Problem:
     def codes(self, attribute: str, rows: np.ndarray) -> np.ndarray:
         """Each row's group, where an unknown one comes after the last."""
         groups = self.groups[attribute].cat
-        codes: np.ndarray = groups.codes.to_numpy(dtype=int)[rows]
-        return codes % (len(groups.categories) + 1)
+        return np.asarray(groups.codes.to_numpy(dtype=int)[rows] % (len(groups.categories) + 1))
 
     def fingerprint(self) -> str:
         """The same for the same content and settings, in any process."""
