@@ -22,7 +22,7 @@ def predict(
     missing: o.Missing = None,
     sheet: o.Sheet = None,
 ) -> None:
-    """Write DATA's columns, then each row's prediction, score and risk."""
+    """Write DATA's columns, then predictions, scores and risks."""
     from fairweigh.experiments.applying import predict_file
     from fairweigh.experiments.loading import Reading
 

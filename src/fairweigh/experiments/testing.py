@@ -1,6 +1,6 @@
 """Measure a fitted model on its held-out rows, beside the ordinary model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -57,6 +57,7 @@ def examine(model: FairClassifier, prepared: Prepared, standard: Standard) -> Fi
         baseline_name=ordinary_name(test),
         representation=None if groups is None else model.transform(X),
     )
+    result = result if is_table else replace(result, rows_searched=None)  # no columns to slice by
     points = model.trade_off_.to_dict("records")
     chosen = point_for(points, model.max_accuracy_loss)
     measured = range(len(points)) if is_table else sorted({0, chosen, len(points) - 1})
