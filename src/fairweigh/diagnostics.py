@@ -23,7 +23,7 @@ def leaks(plain: Plain, names: list[str], labels: np.ndarray) -> Iterator[str]:
     for name, values in zip(names, plain.values.T, strict=True):
         ordered = labels[values.argsort(kind="stable")]
         changes = np.bincount(ordered[1:][ordered[1:] != ordered[:-1]], minlength=len(sizes))
-        if (changes <= 1 + 0.04 * sizes).all():
+        if (changes <= 1 + 0.1 * sizes).all():
             found.append(name)
     if found:
         yield (
@@ -62,6 +62,15 @@ def shift(
             f"The labelled rows are not a random sample: they differ from the rest in {worst}. "
             "Risks, accuracy and gaps are estimates for rows like the labelled ones. "
             "Label a random sample to check the others."
+        )
+
+
+def unused_attributes(given: int, used: int) -> Iterator[str]:
+    if used < given:
+        effect = "so it was left out" if used else "so the model was trained blind"
+        yield (
+            f"An attribute had too few known rows to learn from, {effect}. "
+            "Each needs at least five rows in a group and five outside it, and hundreds are better."
         )
 
 

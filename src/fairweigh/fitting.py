@@ -13,7 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from fairweigh import diagnostics
+from fairweigh.fairness.groups import memberships
 from fairweigh.methods.base import Method, Outcome
+from fairweigh.methods.fair import Fair
 from fairweigh.modalities.base import Modality, Source
 from fairweigh.modalities.table import Table
 from fairweigh.network import Network
@@ -86,7 +88,7 @@ def fit(
         history = train(method, progress, half and torch.cuda.is_bf16_supported())
     outcome = method.finish()
     outcome.rule.point = point_for(outcome.trade_off, task.goal.max_accuracy_loss)
-    notes = [*outcome.notes, *_data_notes(method), *_result_notes(method, outcome)]
+    notes = [*_data_notes(method), *_result_notes(method, outcome)]
     encoder = method.encoder.to(task.modality.precision)
     network = Network(stem, encoder, outcome.head, outcome.rule).cpu().eval().requires_grad_(False)
     progress.remove()
@@ -112,15 +114,21 @@ def point_for(trade_off: list[dict[str, Any]], max_accuracy_loss: float) -> int:
 
 def _data_notes(method: Method) -> Iterator[str]:
     task = method.task
-    labelled = method.sample(task.labelled)[:5000]
-    unlabelled = method.sample((task.labels == UNKNOWN).nonzero().flatten())[:5000]
-    if isinstance(task.modality, Table):
+    labelled = method.sample(task.labelled, 5000)
+    unlabelled = method.sample((task.labels == UNKNOWN).nonzero().flatten(), 5000)
+    known, rest = task.source.plain(labelled), task.source.plain(unlabelled)
+    if known and rest and isinstance(task.modality, Table):
         names = [column.name for column in task.modality.input_columns()]
-        known, rest = task.source.plain(labelled), task.source.plain(unlabelled)
-        assert known
-        assert rest
         yield from diagnostics.leaks(known, names, task.labels[labelled].numpy())
         yield from diagnostics.shift(known.values, rest.values, names, known.categorical)
+    elif task.modality.feature_width and len(unlabelled):
+        first = (task.source.clean(rows)[:, :16].float().cpu() for rows in (labelled, unlabelled))
+        ours, theirs = (features.numpy() for features in first)
+        names = ["what they show"] * ours.shape[1]
+        yield from diagnostics.shift(ours, theirs, names, np.zeros(len(names), dtype=bool))
+    if isinstance(method, Fair):
+        used = {attribute for attribute, _ in memberships(task.groups)}
+        yield from diagnostics.unused_attributes(task.groups.shape[1], len(used))
 
 
 @torch.no_grad()
@@ -131,9 +139,9 @@ def _result_notes(method: Method, outcome: Outcome) -> Iterator[str]:
         decisions: np.ndarray = outcome.rule(inputs.double(), risk).argmax(dim=1).numpy()
         return decisions
 
-    labelled = method.sample(method.task.labelled)[:3000]
+    labelled = method.sample(method.task.labelled, 3000)
     labels = method.task.labels[labelled].numpy()
     checked = outcome.trade_off[0]["held_out_accuracy"] if outcome.trade_off else None
     accuracy = float((decide(labelled) == labels).mean()) if checked is None else checked
     everyone = method.task.labels[method.task.labelled].numpy()
-    yield from diagnostics.weakness(decide(method.sample()[:3000]), everyone, accuracy)
+    yield from diagnostics.weakness(decide(method.sample(most=3000)), everyone, accuracy)

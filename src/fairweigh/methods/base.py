@@ -27,7 +27,6 @@ class Outcome:
     head: nn.Linear
     rule: Rule
     trade_off: list[dict[str, float | None]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 class Method(ABC):
@@ -105,12 +104,12 @@ class Method(ABC):
             head, fit_rule(inputs, risk, StandIns.none(width, task.classes), task.goal)[0]
         )
 
-    def sample(self, rows: Tensor | None = None) -> Tensor:
+    def sample(self, rows: Tensor | None = None, most: int = MOST_SAMPLE_ROWS) -> Tensor:
         """As many of these rows, or of all rows, as a linear fit needs, in random order."""
         modality = self.task.modality
         rows = torch.arange(len(self.task.labels)) if rows is None else rows
-        most = MOST_SAMPLE_CELLS // (modality.embedding_width + modality.feature_width)
-        return rows[torch.randperm(len(rows))[: min(most, MOST_SAMPLE_ROWS)]]
+        room = MOST_SAMPLE_CELLS // (modality.embedding_width + modality.feature_width)
+        return rows[torch.randperm(len(rows))[: min(most, room)]]
 
     @torch.no_grad()
     def inputs(self, rows: Tensor, width: int) -> Tensor:

@@ -9,17 +9,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fairweigh.fairness.adjust import StandIns, fit_rule
+from fairweigh.fairness.checking import checked_trade_off
 from fairweigh.fairness.factors import factors
 from fairweigh.fairness.groups import Design, estimated_groups, memberships
 from fairweigh.fairness.linear import calibrate, least_squares, linear_layer
-from fairweigh.fairness.rule import Rule
 from fairweigh.fairness.teacher import ALWAYS_TRAIN, Examples, Lesson, assign_folds, teach
-from fairweigh.methods.base import Outcome
+from fairweigh.methods.base import MOST_SAMPLE_ROWS, Outcome
 from fairweigh.methods.paper import Paper
 from fairweigh.training.loop import STRIDE, Phase, Step
 from fairweigh.training.task import UNKNOWN, Batches, Draws, Task
 
 TEACHING_RATE = 1e-2
+MOST_TAUGHT_ROWS = 200_000
 MOST_KNOWN_ROWS = 5000
 
 
@@ -47,7 +48,7 @@ class Fair(Paper):
         """Labelled rows for the teacher, with every class among them."""
         task = self.task
         firsts = task.labelled[np.unique(task.labels[task.labelled], return_index=True)[1]]
-        rows = self.sample(task.labelled)
+        rows = self.sample(task.labelled, MOST_TAUGHT_ROWS)
         return torch.cat([rows, firsts[~torch.isin(task.labels[firsts], task.labels[rows])]])
 
     def phases(self) -> Iterable[Phase]:
@@ -96,21 +97,16 @@ class Fair(Paper):
         head = _distil(inputs, lesson.logits)
         risk = head(inputs).detach().softmax(dim=1)
         rule, points = fit_rule(inputs, risk, self._stand_ins(inputs, risk, head), self.task.goal)
-        table: list[dict[str, float | None]] = [
-            {
-                "max_accuracy_loss": point.budget,
-                "expected_accuracy_loss": points[0].accuracy - point.accuracy,
-                "stand_in_gap": point.gap / (points[0].gap or 1),
-                **checked,
-            }
-            for point, checked in zip(points, self._check(rule, lesson), strict=True)
-        ]
-        return Outcome(head, rule, table)
+        held = self.taught[lesson.checked][:MOST_SAMPLE_ROWS]
+        held_risk = lesson.held_out_logits[:MOST_SAMPLE_ROWS].softmax(dim=1)
+        held_inputs, labels = self.inputs(held, self.width), self.task.labels[held]
+        return Outcome(head, rule, checked_trade_off(rule, points, held_inputs, held_risk, labels))
 
     def _stand_ins(self, inputs: Tensor, risk: Tensor, head: nn.Linear) -> StandIns:
         task = self.task
-        known = self.sample((task.groups != UNKNOWN).any(dim=1).nonzero().flatten())
-        known = known[:MOST_KNOWN_ROWS]
+        known = self.sample(
+            (task.groups != UNKNOWN).any(dim=1).nonzero().flatten(), MOST_KNOWN_ROWS
+        )
         if not memberships(task.groups[known]):
             traits = task.source.traits(self.population)
             features = inputs[:, -(task.modality.feature_width or self.width) :]
@@ -124,31 +120,6 @@ class Fair(Paper):
         surprise[labels == UNKNOWN] = 0
         values = torch.cat([known_inputs, known_risk], dim=1)
         return estimated_groups(design, values, surprise, task.groups[known])
-
-    def _check(self, rule: Rule, lesson: Lesson) -> list[dict[str, float | None]]:
-        """Each point's accuracy on real labels, with risks from models that never saw them."""
-        rows = self.taught[lesson.checked]
-        if not len(rows):
-            return [{"held_out_accuracy": None, "held_out_loss_error": None}] * rule.shape.points
-        inputs = self.inputs(rows, self.width).double()
-        risk, right = lesson.held_out_logits.double().softmax(dim=1), []
-        for point in range(rule.shape.points):
-            rule.point = point
-            decisions = torch.cat([rule(*part).argmax(dim=1) for part in _chunks(inputs, risk)])
-            right.append((decisions == self.task.labels[rows]).double())
-        return [
-            {
-                "held_out_accuracy": float(hits.mean()),
-                "held_out_loss_error": float(
-                    (right[0] - hits).std(correction=0) / len(rows) ** 0.5
-                ),
-            }
-            for hits in right
-        ]
-
-
-def _chunks(*tensors: Tensor) -> Iterable[tuple[Tensor, ...]]:
-    return zip(*(tensor.split(1024) for tensor in tensors), strict=True)
 
 
 def _distil(inputs: Tensor, logits: Tensor) -> nn.Linear:

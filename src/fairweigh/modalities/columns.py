@@ -61,6 +61,12 @@ class Column:
             )
         return numbers[None]
 
+    def cut(self, values: pd.Series, most: int) -> "Column":
+        """This column with only its `most` commonest categories."""
+        codes = self.encode(values)
+        other_share = float(((codes == OTHER) | (codes >= most)).mean())
+        return Column(self.name, self.kind, self.categories[:most], other_share)
+
     def _parsed(self, values: pd.Series, parse: Any, plural: str) -> pd.Series:
         parsed = parse(values)
         for row, value in values[parsed.isna().to_numpy() & values.notna().to_numpy()].items():
@@ -133,10 +139,8 @@ def _read_categories(name: str, values: pd.Series) -> Column | str:
         return "it is an identifier"
     # A rare value teaches nothing, and may name a person.
     kept = counts[counts >= np.clip(len(values) // 20, 2, 10)].iloc[:MOST_CATEGORIES]
-    if (
-        kept.drop(MISSING, errors="ignore").sum()
-        < 0.05 * counts.drop(MISSING, errors="ignore").sum()
-    ):
+    covered, present = (part.drop(MISSING, errors="ignore").sum() for part in (kept, counts))
+    if covered < 0.05 * present:
         return "its values hardly repeat, as with identifiers or free text"
     return Column(name, "category", kept.index.tolist(), float(1 - kept.sum() / len(values)))
 

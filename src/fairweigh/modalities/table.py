@@ -20,6 +20,7 @@ from fairweigh.modalities.mixup import noisy_views
 HIDDEN_WIDTH = 128
 MOST_RAMPS = 48  # for one number
 RAMP_BUDGET = 2048  # for all of them, so that wide tables get fewer each
+CATEGORY_BUDGET = 4096
 NUMBER_WEIGHT = 0.35  # the spread of a number as a trait; a category of half the rows has 0.5
 BLOCK_CELLS = 2**23  # encoded at once when predicting
 
@@ -47,6 +48,11 @@ class Table(Modality):
         if not columns:
             reasons = "; ".join(f'"{name}": {why}' for name, why in list(left_out.items())[:5])
             raise InputError(f"No column can be learned from. {reasons}.")
+        # A wide table keeps only each column's commonest categories.
+        most = _largest_cap([len(column.categories) for column in columns])
+        for position, column in enumerate(columns):
+            if len(column.categories) > most:
+                columns[position] = column.cut(X[column.name], most)
         numbers = sum(column.width for column in columns if column.kind != "category")
         most = int(np.clip(min(RAMP_BUDGET // max(numbers, 1), len(X) // 20), 2, MOST_RAMPS))
         layout: list[Ramps | int] = []
@@ -114,6 +120,11 @@ class Table(Modality):
         if sizes != [entry if isinstance(entry, int) else None for entry in layout]:
             raise ValueError("its columns don't match its inputs")
         return cls(columns, layout, config["left_out"])
+
+
+def _largest_cap(sizes: list[int]) -> int:
+    caps = np.arange(4, max(*sizes, 4) + 1)
+    return int(caps[np.minimum.outer(caps, sizes).sum(axis=1) <= CATEGORY_BUDGET].max(initial=4))
 
 
 def _column(X: pd.DataFrame, name: str) -> pd.Series:
