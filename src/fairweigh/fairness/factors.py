@@ -7,7 +7,7 @@ from fairweigh.fairness.adjust import StandIns
 from fairweigh.fairness.linear import least_squares
 
 FACTORS = 20
-RISK_WEIGHT = 0.1
+RISK_WEIGHT = 0.3
 
 
 def factors(inputs: Tensor, risk: Tensor, traits: Tensor) -> StandIns:

@@ -17,6 +17,7 @@ MOST_GROUPS = 40
 DRAWS = 16  # for each group, unless there are many groups
 MOST_STAND_INS = 160
 MOST_INPUTS = 640  # more are reduced to their main factors
+PRIOR_UPDATES = 4
 VARIANCES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 
 
@@ -61,14 +62,11 @@ class Design:
         return cls(centre, torch.cat([own, main], dim=1), torch.cat([own_blocks, main_blocks]))
 
 
-def estimated_groups(design: Design, values: Tensor, surprise: Tensor, groups: Tensor) -> StandIns:
-    """From known rows' [inputs, risk], their one-hot class less their risk, and their groups.
-
-    The surprise of an unlabelled row is zero, so it says nothing on how class goes with group.
-    """
-    pairs, classes = memberships(groups), surprise.shape[1]
+def estimated_groups(design: Design, values: Tensor, truth: Tensor, groups: Tensor) -> StandIns:
+    """From known rows' [inputs, risk], their one-hot class (or risk, if unlabelled) and groups."""
+    pairs, classes = memberships(groups), truth.shape[1]
     half = max(1, min(DRAWS, MOST_STAND_INS // len(pairs)) // 2)
-    columns = [(values - design.centre) @ design.mapping, surprise, torch.ones(len(values), 1)]
+    columns = [(values - design.centre) @ design.mapping, truth, torch.ones(len(values), 1)]
     matrix = torch.cat(columns, dim=1).double()
     fixed = torch.tensor([0.3] * classes + [25.0], dtype=torch.float64)
     draws = []
@@ -84,7 +82,6 @@ def estimated_groups(design: Design, values: Tensor, surprise: Tensor, groups: T
     )
     weights = design.mapping @ on_design
     offsets = intercepts - design.centre @ weights + on_class
-    weights[-classes:] -= on_class
     return StandIns(weights, offsets, are_groups=True)
 
 
@@ -111,7 +108,7 @@ def _learn_prior(rows: Tensor, members: Tensor, blocks: Tensor, fixed: Tensor) -
             break
         shared, best = variance, candidate
     variances = shared * ones
-    for _ in range(4):
+    for _ in range(PRIOR_UPDATES):
         doubt = torch.cholesky_inverse(best.root).diagonal()[: len(blocks)]
         determined = blocks.bincount((1 - doubt / variances).clamp(0, 1))
         squares = blocks.bincount(best.mode[: len(blocks)].square())

@@ -116,10 +116,10 @@ class Fair(Paper):
         design = Design.fit(torch.cat([inputs, risk], dim=1)[:5000], blocks)
         known_inputs, labels = self.inputs(known, self.width), task.labels[known]
         known_risk = head(known_inputs).detach().softmax(dim=1)
-        surprise = functional.one_hot(labels.clamp(min=0), task.classes) - known_risk
-        surprise[labels == UNKNOWN] = 0
+        one_hot = functional.one_hot(labels.clamp(min=0), task.classes)
+        truth = known_risk.where(labels[:, None] == UNKNOWN, one_hot)
         values = torch.cat([known_inputs, known_risk], dim=1)
-        return estimated_groups(design, values, surprise, task.groups[known])
+        return estimated_groups(design, values, truth, task.groups[known])
 
 
 def _distil(inputs: Tensor, logits: Tensor) -> nn.Linear:
