@@ -30,8 +30,7 @@ class Faces:
         found = read_image_folder(folder)
         paths, parts = pd.Series(found.paths), found.table["partition"]
         self.train, self.test = found.table[parts == 0], found.table[parts == PARTS[scored_on]]
-        self.X, self.X_test = paths[self.train.index], paths[self.test.index]
-        self.X, self.X_test = read_images(self.X), read_images(self.X_test)
+        self.X, self.X_test = (read_images(paths[part.index]) for part in (self.train, self.test))
 
     def hidden(self, column: str, kept: int, rng: np.random.Generator) -> np.ndarray:
         """A training column, blank but for `kept` random rows."""
@@ -75,7 +74,11 @@ def few_labels(faces: Faces, seed: int) -> Iterator[dict[str, object]]:
         y = faces.hidden(label, round(FEW_LABELS * len(faces.X)), np.random.default_rng(seed))
         model = FairClassifier(max_accuracy_loss=0, random_state=seed).fit(faces.X, y)
         truth, stem, known = faces.test[label], model.fit_.network.stem, ~np.isnan(y)
-        row = {"label": label, "fairweigh": 100 * model.score(faces.X_test, truth.to_numpy())}
+        row = {
+            "label": label,
+            "commonest class": 100 * truth.value_counts(normalize=True).max(),
+            "fairweigh": 100 * model.score(faces.X_test, truth.to_numpy()),
+        }
         trunk = [
             torch.cat([stem.trunk(batch) for batch in model.fit_.modality.batches(X)])
             for X in (faces.X[known], faces.X_test)
@@ -93,7 +96,8 @@ def few_labels(faces: Faces, seed: int) -> Iterator[dict[str, object]]:
                 use_legacy_attributes=False,
             )
             head = make_pipeline(StandardScaler(with_std=standardise), linear)
-            row[name] = 100 * head.fit(seen.numpy(), y[known]).score(unseen.numpy(), truth)
+            predicted = head.fit(seen.numpy(), y[known]).predict(unseen.numpy())
+            row[name] = 100 * np.mean(predicted == truth)
         yield row
 
 

@@ -63,7 +63,7 @@ def crop_flip_rotate(
 
 def grey(images: Tensor) -> Tensor:
     red, green, blue = images.split(1, dim=1)
-    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
+    return torch.mul(red, 0.299).add_(green, alpha=0.587).add_(blue, alpha=0.114)
 
 
 def colour_drop(images: Tensor, share: Tensor) -> Tensor:

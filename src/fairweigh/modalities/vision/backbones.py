@@ -60,7 +60,7 @@ class Backbone(nn.Module):
             values = getattr(published(self.name), statistic)
             self.register_buffer(statistic, torch.tensor(values).view(3, 1, 1))
         self.is_outline = self.mean.is_meta
-        self.register_load_state_dict_post_hook(_complete)
+        self.register_load_state_dict_post_hook(_complete)  # type: ignore[no-untyped-call]
 
     def normalised(self, images: Tensor) -> Tensor:
         images = images.contiguous(memory_format=torch.channels_last)
