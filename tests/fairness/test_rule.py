@@ -82,6 +82,12 @@ def test_at_most_a_fifth_of_the_gain_over_chance_is_spent():
     assert 0.1 * gain < points[0].accuracy - points[-1].accuracy <= 0.2 * gain
 
 
+def test_rough_risks_spend_only_part_of_each_budget():
+    _, points = fit_rule(*population(effect=3), Goal(), trust=0.5)
+    point = next(point for point in points if point.budget == 0.01)
+    assert 0.004 < points[0].accuracy - point.accuracy <= 0.005
+
+
 def test_the_users_selection_rate_holds_at_every_point():
     inputs, risk, stand_ins = population()
     rule, points = fit_rule(inputs, risk, stand_ins, Goal(selection_rate=0.1))

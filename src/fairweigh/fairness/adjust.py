@@ -27,7 +27,7 @@ class StandIns:
 
 
 def fit_rule(
-    inputs: Tensor, risk: Tensor, stand_ins: StandIns, goal: Goal
+    inputs: Tensor, risk: Tensor, stand_ins: StandIns, goal: Goal, trust: float = 1.0
 ) -> tuple[Rule, list[Point]]:
     """`inputs` and `risk` are for rows in random order."""
     classes, count = stand_ins.offsets.shape
@@ -49,7 +49,7 @@ def fit_rule(
     contrasts = (rule.contrasts(inputs, risk) * scale).flatten(2).transpose(0, 1).contiguous()
 
     problem = Problem(risk.numpy(), contrasts.numpy(), judged, _rates(risk.numpy(), goal))
-    points = trade_off(problem, goal.max_accuracy_loss)
+    points = trade_off(problem, goal.max_accuracy_loss, trust)
     multipliers = torch.from_numpy(np.stack([point.multipliers for point in points]))
     rule.shape = replace(shape, points=len(points))
     rule.multipliers = multipliers.reshape(len(points), *scale.shape) * scale

@@ -4,7 +4,7 @@ The risks serve as soft labels, so no real label is spent on this.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,11 +17,11 @@ BUDGETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0
 
 @dataclass(frozen=True)
 class Point:
-    budget: float  # the least max_accuracy_loss that chooses this point
     multipliers: np.ndarray  # (judged, contrasts)
     thresholds: np.ndarray  # (classes,)
     accuracy: float  # expected
     gap: float  # of the stand-ins, as the root of their summed squares
+    budget: float = 0.0  # the least max_accuracy_loss that chooses this point
 
 
 class Problem:
@@ -36,7 +36,7 @@ class Problem:
         if rates is None:
             rates = np.bincount(risk.argmax(axis=1), minlength=risk.shape[1]) / len(risk)
         self.rates = rates
-        self.plain = self.point(np.zeros(contrasts.shape[::2]), 0.0)
+        self.plain = self.point(np.zeros(contrasts.shape[::2]))
 
     def scores(self, multipliers: np.ndarray) -> np.ndarray:
         scores = self.risk.T.copy()
@@ -48,7 +48,7 @@ class Problem:
         gaps: np.ndarray = (chosen[self.judged, None] @ self.contrasts)[:, 0] / len(self.risk)
         return gaps
 
-    def point(self, multipliers: np.ndarray, budget: float) -> Point:
+    def point(self, multipliers: np.ndarray) -> Point:
         scores = self.scores(multipliers)
         thresholds = np.zeros(len(scores))
         if multipliers.any() or not self.own_rates:
@@ -56,13 +56,13 @@ class Problem:
         chosen = np.eye(len(scores))[:, (scores - thresholds[:, None]).argmax(axis=0)]
         accuracy = float((chosen * self.risk.T).sum() / len(self.risk))
         gap = float(np.linalg.norm(self.gaps(chosen)))
-        return Point(budget, multipliers, thresholds, accuracy, gap)
+        return Point(multipliers, thresholds, accuracy, gap)
 
     def path(self) -> Iterator[Point]:
         """The best rule under a penalty of strength/2 · Σ gap², as the strength doubles."""
         point = self.plain
         for doubling in range(18):
-            point = self.point(self._solve(0.01 * 2**doubling / self.plain.gap**2, point), 0.0)
+            point = self.point(self._solve(0.01 * 2**doubling / self.plain.gap**2, point))
             yield point
 
     def _solve(self, strength: float, start: Point) -> np.ndarray:
@@ -91,36 +91,41 @@ class Problem:
         return np.asarray(values[classes:].reshape(units.shape) * units)
 
 
-def trade_off(problem: Problem, max_accuracy_loss: float) -> list[Point]:
-    """The plain rule, then the fairest one within each budget, until spending buys too little."""
+def trade_off(problem: Problem, max_accuracy_loss: float, trust: float = 1.0) -> list[Point]:
+    """The plain rule, then the fairest one within each budget, until spending buys too little.
+
+    Only the share `trust` of a budget is spent. The rest is kept against error in the risks.
+    """
     plain = problem.plain
     most = SHARE_OF_GAIN * (plain.accuracy - problem.rates @ problem.risk.mean(axis=0))
     if plain.gap < 1e-9 or most < 1e-9:
         return [plain]
-    budgets = sorted({min(budget, most) for budget in (*BUDGETS, max_accuracy_loss) if budget > 0})
+    wanted = (budget for budget in (*BUDGETS, max_accuracy_loss) if budget > 0)
+    budgets = sorted({min(budget, most / trust) for budget in wanted})
     points, last = [plain], plain
     for point in problem.path():
         cost, lost = last.accuracy - point.accuracy, plain.accuracy - point.accuracy
         # The first steps are too small to judge: they move a handful of rows.
         if lost > BUDGETS[0] and (last.gap - point.gap) / plain.gap < LEAST_RETURN * cost:
             break
-        while budgets and lost > budgets[0]:
-            points.append(_within(problem, last, point, budgets.pop(0)))
+        while budgets and lost > trust * budgets[0]:
+            budget = budgets.pop(0)
+            points.append(replace(_within(problem, last, point, trust * budget), budget=budget))
         if not budgets:
             return points
         last = point
-    spent = max(plain.accuracy - last.accuracy, points[-1].budget, 1e-9)
-    return [*points, problem.point(last.multipliers, spent)] if last.gap < plain.gap else points
+    budget = max((plain.accuracy - last.accuracy) / trust, points[-1].budget, 1e-9)
+    return [*points, replace(last, budget=budget)] if last.gap < plain.gap else points
 
 
-def _within(problem: Problem, under: Point, over: Point, budget: float) -> Point:
-    """Bisect between two points for the one that spends the budget."""
+def _within(problem: Problem, under: Point, over: Point, allowed: float) -> Point:
+    """Bisect between two points for the one that spends what is allowed."""
     low, high = under.multipliers, over.multipliers
     for _ in range(6):
         middle = (low + high) / 2
-        affordable = problem.plain.accuracy - problem.point(middle, budget).accuracy <= budget
+        affordable = problem.plain.accuracy - problem.point(middle).accuracy <= allowed
         low, high = (middle, high) if affordable else (low, middle)
-    return problem.point(low, budget)
+    return problem.point(low)
 
 
 def hold_rates(scores: np.ndarray, rates: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from fairweigh.training.task import UNKNOWN, Batches, Draws, Task
 TEACHING_RATE = 1e-2
 MOST_TAUGHT_ROWS = 200_000
 MOST_KNOWN_ROWS = 5000
+LABELS_FOR_FULL_BUDGET = 3000  # with fewer, the risks are too rough to spend it all safely
 
 
 class Fair(Paper):
@@ -96,7 +97,9 @@ class Fair(Paper):
         inputs = self.inputs(self.population, self.width)
         head = _distil(inputs, lesson.logits)
         risk = head(inputs).detach().softmax(dim=1)
-        rule, points = fit_rule(inputs, risk, self._stand_ins(inputs, risk, head), self.task.goal)
+        stand_ins = self._stand_ins(inputs, risk, head)
+        trust = min(1, (len(self.taught) / LABELS_FOR_FULL_BUDGET) ** 0.5)
+        rule, points = fit_rule(inputs, risk, stand_ins, self.task.goal, trust)
         held = self.taught[lesson.checked][:MOST_SAMPLE_ROWS]
         held_risk = lesson.held_out_logits[:MOST_SAMPLE_ROWS].softmax(dim=1)
         held_inputs, labels = self.inputs(held, self.width), self.task.labels[held]
