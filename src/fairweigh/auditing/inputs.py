@@ -1,6 +1,5 @@
 """A model's input columns, cut into a few levels each, for slices and proxies to work on."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,15 +17,12 @@ from fairweigh.auditing.values import (
     named,
     round_cuts,
 )
+from fairweigh.identifiers import mentions_identifier
 
 MOST_CELLS = 10_000_000
 MOST_ROWS = 200_000
 MOST_LEVELS = 100  # Text with more values than this names people, places or things, not kinds.
 NUMERIC_PARTS = 10
-IDENTIFYING = re.compile(
-    r"(^|[^a-z])(id|uuid|guid|ssn|e-?mail|phone|passport|username|surname)($|[^a-z])"
-    r"|^((first|last|full|given|family|customer|applicant|patient|employee).?)?name$"
-)
 
 
 @dataclass(frozen=True)
@@ -67,8 +63,7 @@ def read_inputs(table: pd.DataFrame, rows: Codes) -> tuple[list[Input], list[str
     inputs, left_out = [], []
     for heading, column in table.iloc[rows].items():
         name = heading if isinstance(heading, str) else f"column {heading}"
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip()).lower()
-        identifies = IDENTIFYING.search(words) and column.astype(str).nunique() > 2
+        identifies = mentions_identifier(name) and column.astype(str).nunique() > 2
         if found := None if identifies else _input(name, column):
             inputs.append(found)
         else:

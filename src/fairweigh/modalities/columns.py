@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from fairweigh.errors import InputError
+from fairweigh.identifiers import is_identifier
 from fairweigh.spelling import spelling_key
 
 Kind = Literal["number", "category", "date"]
@@ -17,7 +18,6 @@ MISSING = ""  # the key of a missing category
 OTHER = -1  # the code of a rare or unseen category
 BOOLEANS = {"true": "1", "false": "0"}
 NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64", "timedelta"}
-NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z]I[Dd]$")
 CODE = re.compile(r"0\d{1,30}|\d{16,30}")  # digits that are no quantity
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
@@ -92,7 +92,7 @@ def read_column(name: str, values: pd.Series) -> Column | str:
     distinct = pd.unique(numbers)
     if len(distinct) == 1:
         return "it is constant"
-    if kind == "number" and _is_identifier(name, distinct, len(numbers)):
+    if kind == "number" and _are_serial_numbers(name, distinct, len(numbers)):
         return "it is an identifier"
     return column
 
@@ -135,7 +135,7 @@ def _read_categories(name: str, values: pd.Series) -> Column | str:
     counts = counts[counts > 0]
     if len(counts) == 1:
         return "it is constant"
-    if NAMED_AS_ID.search(name) and len(counts) > MOST_CATEGORIES:
+    if is_identifier(name, len(counts), MOST_CATEGORIES):
         return "it is an identifier"
     # A rare value teaches nothing, and may name a person.
     kept = counts[counts >= np.clip(len(values) // 20, 2, 10)].iloc[:MOST_CATEGORIES]
@@ -145,13 +145,13 @@ def _read_categories(name: str, values: pd.Series) -> Column | str:
     return Column(name, "category", kept.index.tolist(), float(1 - kept.sum() / len(values)))
 
 
-def _is_identifier(name: str, distinct: np.ndarray, rows: int) -> bool:
+def _are_serial_numbers(name: str, distinct: np.ndarray, rows: int) -> bool:
     """Whole numbers that are named as an ID, or that never repeat where chance says they would."""
     present = distinct[~np.isnan(distinct)]
     if (present % 1).any():
         return False
-    if NAMED_AS_ID.search(name):
-        return len(present) > min(MOST_CATEGORIES, rows / 2)
+    if is_identifier(name, len(present), min(MOST_CATEGORIES, rows / 2)):
+        return True
     expected_repeats = rows**2 / 2 / (np.ptp(present) + 1)
     return bool(len(present) == rows and expected_repeats > 20)
 
