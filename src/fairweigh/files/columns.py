@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
@@ -133,7 +134,9 @@ class Column:
             for mark, numbers in readings.items():
                 self.whole[mark] &= _all_whole(numbers)
             self.codes |= bool((fits & matches(distinct.text, r"^0\d|^\d{16,}$")).any())
-        if self.given in (None, "date"):
+        if fits.all() and not self.date_format:  # no number is a date, so save the search
+            self.dates.stray = self.dates.stray or describe(fits)
+        elif self.given in (None, "date"):
             fits = fits | self.dates.add(distinct)[0]
         if self.given in (None, "category") and len(self.spellings) < _SPELLINGS:
             words[kept[~fits]] = True
@@ -167,6 +170,9 @@ class Column:
     def convert(self, cells: pa.Array) -> pd.Series:
         if (stored := self._stored_kind(cells)) and self.kind != "category":
             return self._typed(_as_stored(cells, stored))
+        if (self.kind, self.reading, self.missing) == ("number", ".", values.MISSING):
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # unless all are plain
+                return self._typed(cells.cast(pa.float64()))
         text, codes = self._encoded(cells)
         if self.kind == "category":
             if self._respellings:
