@@ -75,3 +75,28 @@ def test_export_gives_the_same_predictions(people, model, trained, tmp_path, run
     feed = {name: people[name].to_numpy(object) for name in ("job", "zip")}
     (found,) = session.run(["prediction"], feed | {"hours": people["hours"].to_numpy(float)})
     assert found.tolist() == model.predict(people).tolist()
+
+
+def test_the_decimal_mark_and_stated_codes_carry_over(people, tmp_path, run):
+    rows = people[["repaid"]].assign(
+        pay=people["hours"] * 101 + 1,
+        code=[f"{n % 150}.5" if n % 4 else "0.25" for n in range(600)],
+    )
+    written = rows.assign(pay=rows["pay"].map("{:_}".format).str.replace("_", "."))
+    written[:500].to_csv(tmp_path / "data.csv", sep=";", index=False)
+    written[500:].to_csv(tmp_path / "more.csv", sep=";", index=False)
+    options = ["--label", "repaid", "--decimal", ",", "--categorical", "code", "--out", tmp_path]
+    run("train", tmp_path / "data.csv", "--unlabeled", tmp_path / "more.csv", *options)
+    model = fairweigh.load(tmp_path)
+    assert model.input_kinds_ == {"pay": "number", "code": "category"}
+
+    written.to_excel(tmp_path / "text.xlsx", index=False)
+    rows.to_excel(tmp_path / "numbers.xlsx", index=False)
+    for name, part in {"more.csv": rows[500:], "text.xlsx": rows, "numbers.xlsx": rows}.items():
+        run("predict", tmp_path, tmp_path / name, "--out", tmp_path / "out.xlsx")
+        found = pd.read_excel(tmp_path / "out.xlsx", dtype=object)
+        np.testing.assert_allclose(found["risk"].astype(float), model.decide(part)["risk"])
+        assert not any(isinstance(pay, float) for pay in found["pay"])  # 4.141 is no fraction
+    written.to_csv(tmp_path / "commas.csv", index=False)
+    arguments = (tmp_path, tmp_path / "commas.csv", "--out", tmp_path / "out.csv")
+    assert "reads in two ways" in run("predict", *arguments, status=1)

@@ -140,3 +140,41 @@ def test_the_last_row_can_decide_the_type_of_every_chunk(table):
     first = chunks[0].frame.drop(columns="label").iloc[0]
     assert first.tolist() == [1.0, "12", pd.Timestamp("2024-02-01"), 1000.0, "No", True]
     assert [i for chunk in chunks for i in chunk.frame.index] == list(range(202))
+
+
+@pytest.mark.parametrize(
+    ("first", "decimal", "second", "expected"),
+    [
+        ("a;b\n4.100;x\n", ",", ";", 4100),
+        ('a,b\n"4.100",x\n', ",", ",", 4100),
+        ('a,b\n"2,5",x\n', None, ",", 4100),
+        ("a,b\n2.5,x\n", None, ",", 4.1),
+        ("a;b\n2.5;x\n", None, ";", 4.1),
+        ("a;b\n4.100;x\n", ",", ",", None),
+        ("a;b\n2,5;x\n", None, ",", None),
+        ("a,b\n2.5,x\n", None, ";", None),
+    ],
+)
+def test_a_later_file_takes_an_earlier_ones_mark_or_asks(table, first, decimal, second, expected):
+    earlier = table(first, "first.csv", decimal=decimal)
+    earlier.read()
+    later, stated = (table(f"a{second}b\n4.100{second}x\n", decimal=mark) for mark in (None, "."))
+    later.follow(earlier.notation)
+    stated.follow(earlier.notation)
+    assert stated.read()["a"].tolist() == [4.1]
+    if expected:
+        assert later.read()["a"].tolist() == [expected]
+    else:
+        with pytest.raises(InputError, match="reads in two ways"):
+            later.read()
+
+
+def test_plain_numbers_are_read_alike_with_and_without_a_blank_among_them(table):
+    cells = ["1", "-0.25", "1e3", "1E-2", ".5", "5.", "+7", "NaN", "0.1234567890123456789"]
+    quick, slow = (table("a,b\n" + ",x\n".join(c) + ",x\n").read() for c in (cells, [*cells, ""]))
+    pd.testing.assert_series_equal(quick["a"], slow["a"][:-1], check_exact=True)
+
+
+def test_a_block_of_numbers_among_dates_is_an_error(table, small_blocks):
+    with pytest.raises(InputError, match='holds dates, but row 2 has "45000"'):
+        table("a,b\n" + "45000,x\n" * 65 + "2024-01-31,x\n" * 200).read()

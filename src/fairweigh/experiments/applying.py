@@ -98,7 +98,12 @@ def _apply(model: FairClassifier, work: Work, data: Path, out: Path, reading: Re
     if isinstance(source, Table) != bool(model.input_kinds_):
         wanted = "a table" if model.input_kinds_ else "a folder of images"
         raise InputError(f'The model needs {wanted}, and "{data}" is not one.')
-    parts = _rows(model, source) if isinstance(source, Table) else _images(source)
+    if isinstance(source, Table):
+        source.follow(trained.get("notation"))
+        parts = _rows(model, source)
+        decimal = "," if "," in source.notation["marks"] else "."
+    else:
+        parts, decimal = _images(source), "."
     tell(source.notes)
     count = 0
 
@@ -114,7 +119,7 @@ def _apply(model: FairClassifier, work: Work, data: Path, out: Path, reading: Re
             yield table
 
     with _one_warning_of_each_kind():
-        write_table(out, tables())
+        write_table(out, tables(), decimal)
     return count
 
 

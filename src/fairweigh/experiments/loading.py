@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairweigh.errors import FairweighWarning, InputError, listing
 from fairweigh.experiments.datasets import Dataset
-from fairweigh.files import Kind, Table, sample
+from fairweigh.files import Kind, Notation, Table, sample
 from fairweigh.files.images import ImageFolder, is_image_folder, read_image_folder
 from fairweigh.files.names import Names
 from fairweigh.files.values import MAYBE_MISSING
@@ -60,6 +60,7 @@ class Loaded:
     labelled_rows: int
     set_aside: dict[str, str] = field(default_factory=dict)  # why each other column is no input
     keys: pd.Series | None = None  # the column to split the rows by
+    notation: Notation | None = None  # of a table
 
 
 def load(
@@ -102,9 +103,14 @@ def load(
     wanted = [label, *groups, *([key] if key else []), *features]
     frame, rows, labelled = draw(source, wanted, {}, categorical, label, groups, seed)
     labels = read_labels(frame[label], stated=label in categorical)
-    inputs = frame[features] if isinstance(source, Table) else source.paths
+    if isinstance(source, Table):
+        # As mere text, codes such as 250.01 would pass for numbers.
+        stated = {name: "category" for name in categorical if name in features}
+        inputs, notation = frame[features].astype(stated), source.notation
+    else:
+        inputs, notation = source.paths, None
     data = Dataset(inputs, labels, frame.reindex(columns=attributes))
-    return Loaded(data, rows, labelled, set_aside, frame[key] if key else None)
+    return Loaded(data, rows, labelled, set_aside, frame[key] if key else None, notation)
 
 
 def columns_of(source: Table | ImageFolder) -> list[str]:

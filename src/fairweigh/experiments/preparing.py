@@ -14,6 +14,7 @@ from fairweigh.experiments.audits import Bins, named_bins
 from fairweigh.experiments.datasets import Dataset
 from fairweigh.experiments.loading import Loaded, Reading, columns_of, load, tell
 from fairweigh.experiments.second_files import joined, load_like, open_second
+from fairweigh.files import Notation
 from fairweigh.targets import encode_labels
 
 
@@ -46,6 +47,7 @@ class Prepared:
     plan: Plan
     set_aside: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    notation: Notation | None = None
 
 
 def prepare_files(
@@ -110,7 +112,7 @@ def prepare(
         raise InputError("--learn-from-groups needs known groups among the training rows too.")
     notes = [_sampled(part) for part in (loaded, apart) if part and part.rows > len(part.data)]
     tell(notes)
-    return Prepared(name, training, test, how, plan, loaded.set_aside, notes)
+    return Prepared(name, training, test, how, plan, loaded.set_aside, notes, loaded.notation)
 
 
 def _split(loaded: Loaded, known: holding_out.Mask, plan: Plan) -> holding_out.Split:

@@ -29,6 +29,8 @@ def load_like(
     like = first.data
     if isinstance(source, Table) != isinstance(like.features, pd.DataFrame):
         raise InputError("DATA, --unlabeled and --test must be all tables, or all image folders.")
+    if isinstance(source, Table):
+        source.follow(first.notation)
     names, label = Names(columns_of(source)), str(like.labels.name)
     inputs = like.features if isinstance(like.features, pd.DataFrame) else pd.DataFrame()
     key = str(first.keys.name) if first.keys is not None else None
@@ -67,7 +69,8 @@ def joined(first: Loaded, second: Loaded) -> Loaded:
         # True beside the second file's 1.0 would make a column of mixed types.
         booleans = [name for name, column in one.features.items() if column.dtype.kind == "b"]
         parts = [one.features.astype(dict.fromkeys(booleans, float)), other.features]
-        features = pd.concat(parts, ignore_index=True)
+        stated = dict.fromkeys(one.features.select_dtypes("category"), "category")
+        features = pd.concat(parts, ignore_index=True).astype(stated)
     else:
         features = [*one.features, *other.features]
     groups = pd.concat([one.groups, other.groups], ignore_index=True)

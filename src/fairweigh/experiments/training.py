@@ -93,7 +93,11 @@ def train(
     if not is_first_process():
         return None
     # So that `predict` reads a new file as this one was read.
-    model.data_["reading"] = {"missing": reading.missing, "date_format": reading.date_format}
+    model.data_["reading"] = {
+        "missing": reading.missing,
+        "date_format": reading.date_format,
+        "notation": prepared.notation,
+    }
     with sharing(is_images=not model.input_kinds_):
         findings = examine(model, prepared, standard)
     report = training_report(model, prepared, findings, show_views)

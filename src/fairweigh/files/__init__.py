@@ -2,17 +2,17 @@
 
 from fairweigh.files.columns import Kind
 from fairweigh.files.sampling import Sample, sample
-from fairweigh.files.table import Chunk, Table
-from fairweigh.files.writing import check_output, check_writable, refuse_overwrite, write_table
+from fairweigh.files.table import Chunk, Notation, Table
+from fairweigh.files.writing import check_output, check_writable, write_table
 
 __all__ = [
     "Chunk",
     "Kind",
+    "Notation",
     "Sample",
     "Table",
     "check_output",
     "check_writable",
-    "refuse_overwrite",
     "sample",
     "write_table",
 ]

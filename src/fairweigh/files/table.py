@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TypedDict
 from unicodedata import normalize
 from zipfile import BadZipFile
 
@@ -22,6 +23,13 @@ from fairweigh.files.layout import Block
 from fairweigh.files.names import Names, distinct_names
 from fairweigh.files.parquet import Parquet
 from fairweigh.files.workbook import Workbook
+
+
+class Notation(TypedDict):
+    """How a file wrote its numbers. It is plain JSON, so that a model can keep it."""
+
+    marks: list[str]  # the decimal marks that were stated, or that its numbers were read with
+    separator: str | None
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,7 @@ class Table:
     ) -> None:
         _check_options(decimal, date_format)
         self.path, self._decimal, self._date_format = Path(path), decimal, date_format
-        self._sheet = sheet
+        self._sheet, self._marks = sheet, {decimal} if decimal else set()
         self._missing = values.MISSING + tuple(word.strip().lower() for word in missing)
         with self._reading():
             self._source = self._opened()
@@ -88,6 +96,30 @@ class Table:
     def notes(self) -> list[str]:
         """What was skipped or renamed. Complete once `read` or `chunks` has returned."""
         return list(dict.fromkeys(self._source.notes + self._notes))
+
+    @property
+    def notation(self) -> Notation:
+        """Complete once `read` or `chunks` has returned."""
+        separator = self._source.separator if isinstance(self._source, Delimited) else None
+        return {"marks": sorted(self._marks), "separator": separator}
+
+    def follow(self, earlier: Notation | None) -> None:
+        """Never read `4.100` otherwise than an earlier file did, unless this one shows how.
+
+        A file of the same kind takes the earlier one's mark. Another kind may come from another
+        program, so where its usual mark differs, such a number is an error.
+        """
+        if not earlier or not earlier["marks"] or self._marks:
+            return
+        source, marks = self._source, set(earlier["marks"])
+        if isinstance(source, Workbook):
+            if marks == {","}:  # which only its cells of text can need
+                self._decimal = ","
+                self._source = self._opened()
+        elif earlier["separator"] == self.notation["separator"]:
+            source.usual_marks = marks
+        elif source.usual_marks:
+            source.usual_marks |= marks
 
     def find(self, name: str) -> str:
         """The column that a user means by `name`, or an error that suggests one."""
@@ -152,6 +184,8 @@ class Table:
                 )
         for column in columns:
             column.settle(marks)
+            if column.kind == "number" and (column.numbers.only or column.numbers.ambiguous):
+                self._marks.add(column.reading)
 
     def _converted(
         self, blocks: Iterable[Block], readers: list[tuple[int, Column]]

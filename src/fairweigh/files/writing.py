@@ -33,9 +33,14 @@ SHEET_ROWS = 2**20
 _CELL_CHARACTERS = 2**15 - 1
 
 
-def write_table(path: str | Path, chunks: Iterable[pd.DataFrame | pa.Table]) -> None:
-    """Write one or more chunks with the same columns, in the format that the name ends in."""
-    write = _writer(Path(path))
+def write_table(
+    path: str | Path, chunks: Iterable[pd.DataFrame | pa.Table], decimal: str = "."
+) -> None:
+    """Write one or more chunks with the same columns, in the format that the name ends in.
+
+    `decimal` is the mark in cells of text, which a workbook holds as numbers where it can.
+    """
+    write = _writer(Path(path), decimal)
     tables = (
         pa.Table.from_pandas(chunk, preserve_index=False).replace_schema_metadata()
         if isinstance(chunk, pd.DataFrame)
@@ -58,7 +63,7 @@ def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
 
 def check_writable(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
     """Before any work, refuse a file's path that can't or mustn't be written. Leaves no trace."""
-    refuse_overwrite(path, inputs)
+    _refuse_overwrite(path, inputs)
     if Path(path).is_dir():
         raise InputError(f'"{path}" is a folder, so no file can be written under that name.')
     try:
@@ -74,7 +79,7 @@ def _unwritable(path: str | Path, error: OSError) -> InputError:
     return InputError(f'"{path}" can\'t be written: {error.strerror or error}.')
 
 
-def refuse_overwrite(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
+def _refuse_overwrite(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
     """Refuse an output that is an input by any name, or would join a folder of Parquet input."""
     output = Path(path).resolve()
     for source in (Path(source) for source in inputs if source and Path(source).exists()):
@@ -84,13 +89,13 @@ def refuse_overwrite(path: str | Path, inputs: Iterable[str | Path | None]) -> N
             raise InputError(f'"{path}" is inside the input "{source}". Write it elsewhere.')
 
 
-def _writer(path: Path) -> Writer:
+def _writer(path: Path, decimal: str = ".") -> Writer:
     writers: dict[str, Writer] = {
         ".csv": partial(_write_text, separator=","),
         ".tsv": partial(_write_text, separator="\t"),
         ".csv.gz": partial(_write_text, separator=","),
         ".parquet": _write_parquet,
-        ".xlsx": _write_workbook,
+        ".xlsx": partial(_write_workbook, decimal=decimal),
     }
     if path.is_dir():
         raise InputError(f'"{path}" is a folder. Name a file, such as "{path / "output.csv"}".')
@@ -139,7 +144,9 @@ def _write_parquet(path: Path, header: list[str], tables: Iterator[pa.Table]) ->
             writer.write_table(table.rename_columns(names).cast(first.schema))
 
 
-def _write_workbook(path: Path, header: list[str], tables: Iterator[pa.Table]) -> None:
+def _write_workbook(
+    path: Path, header: list[str], tables: Iterator[pa.Table], decimal: str
+) -> None:
     from openpyxl import Workbook  # slow to import, and seldom needed
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
@@ -159,14 +166,14 @@ def _write_workbook(path: Path, header: list[str], tables: Iterator[pa.Table]) -
         for table in tables:
             rows += len(table)
             limits.check(rows, SHEET_ROWS, "or more rows for an .xlsx file (try .csv)")
-            columns = (map(_sheet_value, column.to_pylist()) for column in table.columns)
+            columns = ([_sheet_value(v, decimal) for v in c.to_pylist()] for c in table.columns)
             for row in zip(*columns, strict=True):
                 sheet.append([text_cell(v) if isinstance(v, str) else v for v in row])
     finally:
         book.save(path)  # which also removes openpyxl's own scratch file
 
 
-def _sheet_value(value: object) -> object:
+def _sheet_value(value: object, decimal: str) -> object:
     """A number or date where a sheet holds it without loss, and otherwise text."""
     if value is None or value == "" or value != value:
         return None
@@ -175,7 +182,7 @@ def _sheet_value(value: object) -> object:
     if isinstance(value, date | time) and not getattr(value, "tzinfo", None):
         return value
     text = str(value)
-    plain = re.fullmatch(r"(0|-?[1-9][0-9]*)|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]", text)
-    if plain and len(text.replace(".", "").lstrip("-0")) <= 15:
-        return int(text) if plain[1] else float(text)
+    plain = re.fullmatch(rf"(0|-?[1-9][0-9]*)|-?(0|[1-9][0-9]*)[{decimal}][0-9]*[1-9]", text)
+    if plain and len(text.replace(decimal, "").lstrip("-0")) <= 15:
+        return int(text) if plain[1] else float(text.replace(decimal, "."))
     return text
