@@ -1,6 +1,6 @@
 import pytest
 
-from fairweigh.files import Table, delimited, parquet
+from fairweigh.files import TableFile, delimited, parquet
 
 
 @pytest.fixture
@@ -10,7 +10,7 @@ def table(tmp_path):
     def opened(content, name="data.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Table(path, **options)
+        return TableFile(path, **options)
 
     return opened
 

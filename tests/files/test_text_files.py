@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from fairweigh import InputError, limits
-from fairweigh.files import Table, delimited
+from fairweigh.files import TableFile, delimited
 
 HEADER = "city,age,pay\n"
 ROWS = "Zürich,34,1200.5\nParis,45,-3.25\nKöln,29,80\n"
@@ -117,7 +117,7 @@ def test_a_broken_file_is_an_error_that_names_the_cause(table, content, message)
 
 def test_a_missing_file_is_an_error(tmp_path):
     with pytest.raises(InputError, match="doesn't exist"):
-        Table(tmp_path / "nothing.csv")
+        TableFile(tmp_path / "nothing.csv")
 
 
 def test_a_gzip_file_past_the_limit_is_refused(table, monkeypatch):

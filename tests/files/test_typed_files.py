@@ -9,7 +9,7 @@ from openpyxl import Workbook
 from pandas.testing import assert_frame_equal
 
 from fairweigh import InputError, limits
-from fairweigh.files import Table
+from fairweigh.files import TableFile
 
 FRAME = pd.DataFrame(
     {
@@ -32,11 +32,11 @@ def saved(request, tmp_path):
 
 
 def test_every_format_gives_the_same_frame(saved):
-    assert_frame_equal(Table(saved).read(), FRAME)
+    assert_frame_equal(TableFile(saved).read(), FRAME)
 
 
 def test_every_format_gives_the_same_categories(saved):
-    read = Table(saved).read(kinds=dict.fromkeys(["zip", "code", "age"], "category"))
+    read = TableFile(saved).read(kinds=dict.fromkeys(["zip", "code", "age"], "category"))
     assert read.iloc[0].tolist() == ["007", "1", "34"]
     assert read.iloc[2].isna().tolist() == [True, True, False]
 
@@ -45,12 +45,12 @@ def test_every_format_gives_the_same_categories(saved):
 def test_a_truncated_file_is_an_error(saved):
     saved.write_bytes(saved.read_bytes()[:-200])
     with pytest.raises(InputError, match="damaged"):
-        Table(saved).read()
+        TableFile(saved).read()
 
 
 @pytest.mark.parametrize("saved", ["parquet", "excel"], indirect=True)
 def test_the_decimal_option_leaves_true_numbers_alone(saved):
-    assert Table(saved, decimal=",").read()["pay"][0] == 1.234
+    assert TableFile(saved, decimal=",").read()["pay"][0] == 1.234
 
 
 @pytest.mark.parametrize("saved", ["excel"], indirect=True)
@@ -58,7 +58,7 @@ def test_the_decimal_option_leaves_true_numbers_alone(saved):
 def test_a_workbook_past_a_limit_is_refused(saved, limit, monkeypatch):
     monkeypatch.setattr(limits, limit, 5)
     with pytest.raises(InputError, match="the limit is 5"):
-        Table(saved)
+        TableFile(saved)
 
 
 def test_a_sheet_with_a_title_totals_and_formatted_codes(tmp_path):
@@ -69,7 +69,7 @@ def test_a_sheet_with_a_title_totals_and_formatted_codes(tmp_path):
     book.active["B4"].number_format = "00000"
     book.create_sheet("Old")
     book.save(tmp_path / "staff.xlsx")
-    table = Table(tmp_path / "staff.xlsx")
+    table = TableFile(tmp_path / "staff.xlsx")
     assert table.read().to_dict("list") == {"zip": ["00501", "12345"], "pay": [2, 3]}
     assert len(table.notes) == 3
 
@@ -82,12 +82,12 @@ def test_a_cover_sheet_is_passed_over_and_any_sheet_can_be_named(tmp_path):
         for row in (["job", "pay"], ["a", pay[0]], ["b", pay[1]]):
             sheet.append(row)
     book.save(path := tmp_path / "staff.xlsx")
-    assert Table(path, decimal=",").read()["pay"].tolist() == [2.5, 4100]
-    assert Table(path, decimal=",", sheet="new").read()["pay"].tolist() == [2.5, 1.234]
+    assert TableFile(path, decimal=",").read()["pay"].tolist() == [2.5, 4100]
+    assert TableFile(path, decimal=",", sheet="new").read()["pay"].tolist() == [2.5, 1.234]
     with pytest.raises(InputError, match="--decimal"):
-        Table(path, sheet="New").read()
+        TableFile(path, sheet="New").read()
     with pytest.raises(InputError, match='no sheet "Next"'):
-        Table(path, sheet="Next")
+        TableFile(path, sheet="Next")
 
 
 def test_parquet_types(tmp_path):
@@ -102,7 +102,7 @@ def test_parquet_types(tmp_path):
         "nothing": [None, None],
     }
     pq.write_table(pa.table(columns), tmp_path / "data.parquet")
-    table = Table(tmp_path / "data.parquet")
+    table = TableFile(tmp_path / "data.parquet")
     day, time = pd.Timestamp("2024-01-02"), pd.Timestamp("2024-01-02 01:00")
     assert table.read().iloc[0, :7].tolist() == [str(2**53 + 1), 2**40, 1.1, day, time, "a", "[1]"]
     codes = table.read(kinds={"wide": "category"})["wide"]
@@ -115,7 +115,7 @@ def test_a_partitioned_folder(tmp_path):
         (tmp_path / f"state={state}").mkdir()
         pd.DataFrame(part).to_parquet(tmp_path / f"state={state}" / "part.parquet")
     (tmp_path / "_SUCCESS").touch()
-    chunks = [chunk.frame for chunk in Table(tmp_path).chunks()]
+    chunks = [chunk.frame for chunk in TableFile(tmp_path).chunks()]
     assert [len(chunk) for chunk in chunks] == [50, 50, 20, 1]
     assert len({tuple(chunk.dtypes) for chunk in chunks}) == 1
     assert chunks[-1].iloc[0].to_dict() == {"n": 0.5, "y": "a", "state": "02"}
@@ -123,8 +123,8 @@ def test_a_partitioned_folder(tmp_path):
 
 def test_a_folder_must_hold_one_table(tmp_path):
     with pytest.raises(InputError, match="no Parquet files"):
-        Table(tmp_path)
+        TableFile(tmp_path)
     FRAME.to_parquet(tmp_path / "a.parquet")
     FRAME.drop(columns="age").to_parquet(tmp_path / "b.parquet")
     with pytest.raises(InputError, match='differ in the columns "age"'):
-        Table(tmp_path)
+        TableFile(tmp_path)

@@ -6,7 +6,7 @@ from openpyxl import load_workbook
 from pandas.testing import assert_frame_equal
 
 from fairweigh import InputError
-from fairweigh.files import Table, check_output, write_table, writing
+from fairweigh.files import TableFile, check_output, write_table, writing
 
 ENDINGS = [".csv", ".TSV", ".csv.gz", ".parquet", ".xlsx"]
 RISKY = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =1"]
@@ -24,7 +24,7 @@ def test_chunks_read_back(tmp_path, ending):
         }
     )
     write_table(tmp_path / f"out{ending}", [frame[:2], frame[2:]])
-    assert_frame_equal(Table(tmp_path / f"out{ending}").read(), frame)
+    assert_frame_equal(TableFile(tmp_path / f"out{ending}").read(), frame)
 
 
 @pytest.mark.usefixtures("small_blocks")

@@ -15,7 +15,7 @@ import pyarrow as pa
 from fairweigh.errors import InputError, listing
 from fairweigh.estimator import FairClassifier, load
 from fairweigh.experiments.loading import Reading, tell
-from fairweigh.files import Chunk, Table, check_output, check_writable, write_table
+from fairweigh.files import Chunk, TableFile, check_output, check_writable, write_table
 from fairweigh.files.images import ImageFolder
 from fairweigh.model_file import FILE_NAME
 from fairweigh.progress import track
@@ -95,10 +95,10 @@ def _apply(model: FairClassifier, work: Work, data: Path, out: Path, reading: Re
         missing=[*(trained.get("missing") or ()), *(reading.missing or ())],
         date_format=reading.date_format or trained.get("date_format"),
     ).open(data)
-    if isinstance(source, Table) != bool(model.input_kinds_):
+    if isinstance(source, TableFile) != bool(model.input_kinds_):
         wanted = "a table" if model.input_kinds_ else "a folder of images"
         raise InputError(f'The model needs {wanted}, and "{data}" is not one.')
-    if isinstance(source, Table):
+    if isinstance(source, TableFile):
         source.follow(trained.get("notation"))
         parts = _rows(model, source)
         decimal = "," if "," in source.notation["marks"] else "."
@@ -123,7 +123,7 @@ def _apply(model: FairClassifier, work: Work, data: Path, out: Path, reading: Re
     return count
 
 
-def _rows(model: FairClassifier, table: Table) -> Iterator[tuple[Chunk, pd.DataFrame]]:
+def _rows(model: FairClassifier, table: TableFile) -> Iterator[tuple[Chunk, pd.DataFrame]]:
     if not hasattr(model, "feature_names_in_"):
         raise InputError("The model was trained without column names, so use it from Python.")
     chunks = table.chunks(kinds=model.input_kinds_)

@@ -15,7 +15,7 @@ from fairweigh.auditing.result import check_limit
 from fairweigh.auditing.run import check_tolerance
 from fairweigh.errors import InputError
 from fairweigh.experiments.loading import Reading, read_labels, tell
-from fairweigh.files import Table, check_writable, sample
+from fairweigh.files import TableFile, check_writable, sample
 from fairweigh.files.names import Names
 from fairweigh.progress import track
 from fairweigh.report import Report
@@ -123,7 +123,7 @@ def audit_file(
 
 
 def _read(
-    table: Table, core: list[str], inputs: list[str], categorical: list[str]
+    table: TableFile, core: list[str], inputs: list[str], categorical: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The `core` columns of every row, indexed as a spreadsheet counts, and a sample of all.
 

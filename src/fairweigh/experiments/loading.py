@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairweigh.errors import FairweighWarning, InputError, listing
 from fairweigh.experiments.datasets import Dataset
-from fairweigh.files import Kind, Notation, Table, sample
+from fairweigh.files import Kind, Notation, TableFile, sample
 from fairweigh.files.images import ImageFolder, is_image_folder, read_image_folder
 from fairweigh.files.names import Names
 from fairweigh.files.values import MAYBE_MISSING
@@ -34,8 +34,8 @@ class Reading:
     sheet: str | None = None
     labels_file: Path | None = None
 
-    def table(self, path: str | Path) -> Table:
-        return Table(
+    def table(self, path: str | Path) -> TableFile:
+        return TableFile(
             path,
             decimal=self.decimal,
             date_format=self.date_format,
@@ -43,7 +43,7 @@ class Reading:
             sheet=self.sheet,
         )
 
-    def open(self, path: str | Path) -> Table | ImageFolder:
+    def open(self, path: str | Path) -> TableFile | ImageFolder:
         if is_image_folder(path):
             return read_image_folder(path, self.labels_file and self.table(self.labels_file))
         if self.labels_file:
@@ -96,14 +96,14 @@ def load(
         if (first := re.sub(r"\.\d+$", "", name)) in roles:
             set_aside.setdefault(name, f'it has the same name as "{first}"')
     features = [name for name in columns if name not in set_aside]
-    if isinstance(source, Table) and not features:
+    if isinstance(source, TableFile) and not features:
         raise InputError(f'"{source.path.name}" has no column left to learn from.')
     key = key and own.find(key)
     categorical = [name for name in map(find, reading.categorical or ()) if name in columns]
     wanted = [label, *groups, *([key] if key else []), *features]
     frame, rows, labelled = draw(source, wanted, {}, categorical, label, groups, seed)
     labels = read_labels(frame[label], stated=label in categorical)
-    if isinstance(source, Table):
+    if isinstance(source, TableFile):
         # As mere text, codes such as 250.01 would pass for numbers.
         stated = {name: "category" for name in categorical if name in features}
         inputs, notation = frame[features].astype(stated), source.notation
@@ -113,12 +113,12 @@ def load(
     return Loaded(data, rows, labelled, set_aside, frame[key] if key else None, notation)
 
 
-def columns_of(source: Table | ImageFolder) -> list[str]:
-    return source.columns if isinstance(source, Table) else list(source.table.columns)
+def columns_of(source: TableFile | ImageFolder) -> list[str]:
+    return source.columns if isinstance(source, TableFile) else list(source.table.columns)
 
 
 def draw(
-    source: Table | ImageFolder,
+    source: TableFile | ImageFolder,
     columns: Sequence[str],
     kinds: Mapping[str, Kind],
     categorical: Sequence[str],

@@ -9,12 +9,12 @@ import pandas as pd
 from fairweigh.errors import InputError, listing
 from fairweigh.experiments.datasets import Dataset
 from fairweigh.experiments.loading import Loaded, Reading, columns_of, draw, read_labels, tell
-from fairweigh.files import Kind, Table
+from fairweigh.files import Kind, TableFile
 from fairweigh.files.images import ImageFolder
 from fairweigh.files.names import Names
 from fairweigh.modalities.columns import category_key
 
-Source = Table | ImageFolder
+Source = TableFile | ImageFolder
 
 
 def open_second(path: Path, reading: Reading) -> Source:
@@ -27,9 +27,9 @@ def load_like(
 ) -> Loaded:
     """The first file's columns from another. Of the groups and the key, it takes what is there."""
     like = first.data
-    if isinstance(source, Table) != isinstance(like.features, pd.DataFrame):
+    if isinstance(source, TableFile) != isinstance(like.features, pd.DataFrame):
         raise InputError("DATA, --unlabeled and --test must be all tables, or all image folders.")
-    if isinstance(source, Table):
+    if isinstance(source, TableFile):
         source.follow(first.notation)
     names, label = Names(columns_of(source)), str(like.labels.name)
     inputs = like.features if isinstance(like.features, pd.DataFrame) else pd.DataFrame()
@@ -53,7 +53,7 @@ def load_like(
     if with_labels:
         labels = _same_classes(read_labels(rest[label], label in stated), like.labels)
     features: pd.DataFrame | list[Path]
-    if isinstance(source, Table):
+    if isinstance(source, TableFile):
         features = pd.DataFrame({name: _respelled(frame[name], inputs[name]) for name in inputs})
     else:
         features = source.paths

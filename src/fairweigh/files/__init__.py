@@ -2,7 +2,7 @@
 
 from fairweigh.files.columns import Kind
 from fairweigh.files.sampling import Sample, sample
-from fairweigh.files.table import Chunk, Notation, Table
+from fairweigh.files.table import Chunk, Notation, TableFile
 from fairweigh.files.writing import check_output, check_writable, write_table
 
 __all__ = [
@@ -10,7 +10,7 @@ __all__ = [
     "Kind",
     "Notation",
     "Sample",
-    "Table",
+    "TableFile",
     "check_output",
     "check_writable",
     "sample",

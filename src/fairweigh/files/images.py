@@ -12,7 +12,7 @@ import pandas as pd
 from fairweigh.errors import InputError, listing
 from fairweigh.files import values
 from fairweigh.files.names import distinct_names
-from fairweigh.files.table import Table
+from fairweigh.files.table import TableFile
 from fairweigh.spelling import spelling_key
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
@@ -41,7 +41,7 @@ def is_image_folder(path: str | Path) -> bool:
 
 
 def read_image_folder(
-    path: str | Path, labels_file: str | Path | Table | None = None
+    path: str | Path, labels_file: str | Path | TableFile | None = None
 ) -> ImageFolder:
     """Every image under `path`, in the order of their names, with blanks where unlabelled.
 
@@ -59,7 +59,9 @@ def read_image_folder(
         return _celeba(folder, names)
     finder = _Finder(folder, names)
     if labels_file is not None:
-        table: Table | None = labels_file if isinstance(labels_file, Table) else Table(labels_file)
+        table: TableFile | None = (
+            labels_file if isinstance(labels_file, TableFile) else TableFile(labels_file)
+        )
     else:
         table = _own_table(folder, found, finder)
     columns = _subfolders(names) if table is None else _by_image(table, finder)
@@ -126,7 +128,7 @@ class _Finder:
         return self._endings.get(key) or self._endings.get(inside, [])
 
 
-def _cells(table: Table) -> dict[str, list[str]]:
+def _cells(table: TableFile) -> dict[str, list[str]]:
     """Each column's text as it was typed, since names that differ in case may be two files."""
     cells: dict[str, list[str]] = {name: [] for name in table.columns}
     for chunk in table.chunks([]):
@@ -135,7 +137,7 @@ def _cells(table: Table) -> dict[str, list[str]]:
     return cells
 
 
-def _file_column(table: Table, finder: _Finder) -> tuple[str, list[str]] | None:
+def _file_column(table: TableFile, finder: _Finder) -> tuple[str, list[str]] | None:
     """The column that names the images, and its cells. Names with a suffix beat bare numbers."""
     cells, scores = _cells(table), {}
     for name, column in cells.items():
@@ -152,12 +154,12 @@ def _file_column(table: Table, finder: _Finder) -> tuple[str, list[str]] | None:
     return (best[0], cells[best[0]]) if best else None
 
 
-def _own_table(folder: Path, found: list[str], finder: _Finder) -> Table | None:
+def _own_table(folder: Path, found: list[str], finder: _Finder) -> TableFile | None:
     """The one table at the top of the folder that names its images. Others are strays."""
     tables = []
     for name in found:
         if "/" not in name and name.lower().endswith(TABLE_SUFFIXES):
-            table = Table(folder / name)
+            table = TableFile(folder / name)
             if _file_column(table, finder):
                 tables.append(table)
     if len(tables) > 1:
@@ -166,7 +168,7 @@ def _own_table(folder: Path, found: list[str], finder: _Finder) -> Table | None:
     return tables[0] if tables else None
 
 
-def _by_image(table: Table, finder: _Finder) -> pd.DataFrame:
+def _by_image(table: TableFile, finder: _Finder) -> pd.DataFrame:
     """The table's other columns, indexed by the image of each row."""
     where = f'"{table.path.name}"'
     if (chosen := _file_column(table, finder)) is None:

@@ -50,7 +50,7 @@ class Chunk:
         return pa.table(self.cells.columns + added.columns, names=own + names)
 
 
-class Table:
+class TableFile:
     """A CSV, TSV, gzipped, .xlsx or Parquet file, or a folder of Parquet files.
 
     `decimal` ("." or ",") and `date_format` (as for `strptime`) settle what the file leaves

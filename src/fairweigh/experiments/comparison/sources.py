@@ -12,7 +12,7 @@ from fairweigh.atomic import replacing
 from fairweigh.errors import InputError, listing, missing_column
 from fairweigh.experiments.comparison.problem import Problem
 from fairweigh.experiments.datasets import load_adult
-from fairweigh.files import Table
+from fairweigh.files import TableFile
 from fairweigh.files.images import read_image_folder
 from fairweigh.spelling import spelling_key
 
@@ -40,7 +40,7 @@ def adult() -> Problem:
 
 def compas(path: str | Path | None) -> Problem:
     """ProPublica's two-year file, for Black and White defendants."""
-    table = Table(path or download(COMPAS_ADDRESS, COMPAS_SHA256))
+    table = TableFile(path or download(COMPAS_ADDRESS, COMPAS_SHA256))
     rows = table.read([*COMPAS_FEATURES, "sex", "race", "two_year_recid"])
     rows = rows[rows["race"].astype(str).map(spelling_key).isin(COMPAS_RACES)]
     if rows.empty:
