@@ -15,9 +15,9 @@ def drawn(size, rows=500, **options):
 @pytest.mark.parametrize("size", [170, 5000])
 def test_the_sample_is_the_rows_with_the_smallest_random_keys(size):
     order = np.argsort(np.random.default_rng(3).random(5000))
-    result = drawn(size, needed_rows=100, seed=3)
+    result = drawn(size, rows=100, seed=3)
     assert result.needed["n"].tolist() == order[order < 300][:100].tolist()
-    assert result.others.index.tolist() == order[order >= 300][:500].tolist()
+    assert result.others.index.tolist() == order[order >= 300][:100].tolist()
     assert (result.total, result.total_needed) == (5000, 300)
 
 

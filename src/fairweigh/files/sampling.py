@@ -52,17 +52,16 @@ def sample(
     rows: int,
     *,
     needed: Callable[[pd.DataFrame], ArrayLike] | None = None,
-    needed_rows: int | None = None,
     scarce: Callable[[pd.DataFrame], ArrayLike] | None = None,
     seed: int | None = 0,
 ) -> Sample:
-    """Draw up to `needed_rows` (or `rows`) of the rows that `needed` marks, and `rows` others.
+    """Draw up to `rows` of the rows that `needed` marks, and as many others.
 
     Of the rows that `scarce` marks, more join their sample if it takes that to have 20,000.
     The result depends on the seed, and not on how the stream is cut into frames.
     """
     random = np.random.default_rng(seed)
-    marked, others = _Reservoir(rows if needed_rows is None else needed_rows), _Reservoir(rows)
+    marked, others = _Reservoir(rows), _Reservoir(rows)
     extra = _Reservoir(SCARCE_ROWS)
     for frame in frames:
         keys = random.random(len(frame))
