@@ -29,7 +29,7 @@ def predict(
     reading = Reading(decimal=decimal, date_format=date_format, missing=missing, sheet=sheet)
     rows, used = predict_file(model, data, out, reading, max_accuracy_loss, reasons)
     whose = f'"{used.pos_label_}"' if len(used.classes_) == 2 else "the predicted class"
-    say(f"Wrote {rows:,} rows to {out}. The score and the risk are those of {whose}.")
+    say(f"{_wrote(rows, out)} The score and the risk are those of {whose}.")
 
 
 def embed(
@@ -46,7 +46,7 @@ def embed(
     from fairweigh.experiments.loading import Reading
 
     reading = Reading(decimal=decimal, date_format=date_format, missing=missing, sheet=sheet)
-    say(f"Wrote {embed_file(model, data, out, reading):,} rows to {out}.")
+    say(_wrote(embed_file(model, data, out, reading), out))
 
 
 def export(
@@ -59,3 +59,7 @@ def export(
 
     export_file(model, out, max_accuracy_loss)
     say(f"Wrote {out}.")
+
+
+def _wrote(rows: int, out: Path) -> str:
+    return f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}."

@@ -15,6 +15,7 @@ from fairweigh.auditing.words import METRIC_NAMES, MODEL, RATE_NAMES, TONES, per
 from fairweigh.estimator import FairClassifier
 from fairweigh.experiments.preparing import Prepared
 from fairweigh.experiments.testing import Findings, single_attributes
+from fairweigh.methods.fair import LABELS_FOR_FULL_BUDGET
 from fairweigh.report import Block, Column, Images, LineChart, Point, Report, Section, Table, Text
 
 MOST_ATTRIBUTES = 3  # as columns of one table
@@ -139,11 +140,14 @@ def _trade_off(model: FairClassifier, findings: Findings) -> Iterator[Block]:
             )
         return
     saved = next(row for row in rows if row["saved"])
-    lost = [points(saved[f"test_loss{end}"]) for end in ("", "_low", "_high")]
+    change, high, low = (
+        f"{-100 * saved[f'test_loss{end}']:+z.1f}" for end in ("", "_low", "_high")
+    )
     over = saved["test_loss_low"] > model.max_accuracy_loss
     yield Text(
         f"Of its accuracy, the model may spend {points(model.max_accuracy_loss)} points on "
-        f"fairness. On the held-out rows it lost {lost[0]} (likely {lost[1]} to {lost[2]})."
+        f"fairness, and it expected to spend {points(saved['expected_accuracy_loss'])}. On the "
+        f"held-out rows, its accuracy changed by {change} (likely {low} to {high})."
         + " That is more than it may spend, so consider a lower --max-accuracy-loss."
         * int(over),
         "warning" if over else "plain",
@@ -188,6 +192,7 @@ def _trade_off(model: FairClassifier, findings: Findings) -> Iterator[Block]:
         row["setting"] = math.ceil(round(row["max_accuracy_loss"] * 1e5, 6)) / 1e5
     yield Table("Each setting, on the held-out rows", columns, rows)
     yield Text(
+        f"With under {LABELS_FOR_FULL_BUDGET:,} labels, only part of a setting is spent. "
         "Another setting needs no retraining: give it to fairweigh predict as --max-accuracy-loss. "
         "A setting chosen for its figures here will look a little better than it is.",
         "note",
