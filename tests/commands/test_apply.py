@@ -96,7 +96,13 @@ def test_the_decimal_mark_and_stated_codes_carry_over(people, tmp_path, run):
         run("predict", tmp_path, tmp_path / name, "--out", tmp_path / "out.xlsx")
         found = pd.read_excel(tmp_path / "out.xlsx", dtype=object)
         np.testing.assert_allclose(found["risk"].astype(float), model.decide(part)["risk"])
-        assert not any(isinstance(pay, float) for pay in found["pay"])  # 4.141 is no fraction
+        assert found["pay"].tolist() == part["pay"].tolist()
+    written.assign(unused="4.125").to_csv(tmp_path / "new.csv", sep=";", index=False)
+    for out, read in {"out.csv": pd.read_csv, "out.xlsx": pd.read_excel}.items():
+        run("predict", tmp_path, tmp_path / "new.csv", "--out", tmp_path / out)
+        found = read(tmp_path / out, dtype={"unused": object})
+        assert found["pay"].tolist() == rows["pay"].tolist()
+        assert set(found["unused"]) == {"4.125"}
     written.to_csv(tmp_path / "commas.csv", index=False)
     arguments = (tmp_path, tmp_path / "commas.csv", "--out", tmp_path / "out.csv")
     assert "reads in two ways" in run("predict", *arguments, status=1)

@@ -178,3 +178,19 @@ def test_plain_numbers_are_read_alike_with_and_without_a_blank_among_them(table)
 def test_a_block_of_numbers_among_dates_is_an_error(table, small_blocks):
     with pytest.raises(InputError, match='holds dates, but row 2 has "45000"'):
         table("a,b\n" + "45000,x\n" * 65 + "2024-01-31,x\n" * 200).read()
+
+
+def test_a_later_file_takes_an_earlier_ones_order_of_dates_or_asks(table):
+    earlier = table("a;b\n31/01/2024;x\n", "first.csv")
+    earlier.read()
+
+    def read(content):
+        later = table(content)
+        later.follow(earlier.notation)
+        return str(later.read()["a"][0].date())
+
+    assert read("a;b\n01/02/2024;x\n") == "2024-02-01"
+    assert read("a;b\n01/02/2024;x\n01/31/2024;x\n") == "2024-01-02"
+    for doubtful in ("a,b\n01/02/2024,x\n", "a;b\n01/02/2024;01/31/2024\n"):
+        with pytest.raises(InputError, match="reads in two ways"):
+            read(doubtful)

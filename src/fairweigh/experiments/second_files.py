@@ -97,7 +97,8 @@ def _spellings(column: pd.Series, like: pd.Series) -> dict[object, object]:
 def _respelled(column: pd.Series, like: pd.Series) -> pd.Series:
     if kind_of(like) != "category":
         return column
-    return column.map(_spellings(column, like)).astype("str").fillna(column)
+    respelled = column.map(_spellings(column, like)).astype("str").fillna(column)
+    return respelled.astype("category") if like.dtype == "category" else respelled
 
 
 def _same_classes(labels: pd.Series, like: pd.Series) -> pd.Series:

@@ -158,14 +158,20 @@ class Column:
         else:
             self.kind = "number" if 2 * numbers >= self.filled and not self.codes else "category"
 
-    def settle(self, marks: set[str]) -> None:
-        """Choose one reading or raise. `marks` are the decimal marks seen in the file."""
+    def settle(self, marks: set[str], orders: set[str]) -> None:
+        """Choose one reading or raise. `marks` and `orders` are the usual readings in the file."""
         if self.kind == "number":
             fix = 'Give the decimal mark with --decimal "." or --decimal ",".'
             self.reading = self._chosen(self.numbers, marks, "numbers", fix)
         elif self.kind == "date":
             fix = 'Give their layout, as in --date-format "%d/%m/%Y" or --date-format "%m/%d/%Y".'
-            self.reading = self._chosen(self.dates, set(), "dates", fix)
+            self.reading = self._chosen(self.dates, orders, "dates", fix)
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that it is read with, where that makes a difference."""
+        matters = self.kind == "number" and (self.numbers.only or self.numbers.ambiguous)
+        return self.reading if matters else None
 
     def convert(self, cells: pa.Array) -> pd.Series:
         if (stored := self._stored_kind(cells)) and self.kind != "category":

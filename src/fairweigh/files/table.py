@@ -26,16 +26,17 @@ from fairweigh.files.workbook import Workbook
 
 
 class Notation(TypedDict):
-    """How a file wrote its numbers. It is plain JSON, so that a model can keep it."""
+    """How a file wrote its numbers and dates. It is plain JSON, so that a model can keep it."""
 
     marks: list[str]  # the decimal marks that were stated, or that its numbers were read with
+    orders: list[str]  # "day first" or "month first", where its dates showed which
     separator: str | None
 
 
 @dataclass(frozen=True)
 class Chunk:
     frame: pd.DataFrame  # the typed columns, indexed by position in the table
-    cells: pa.Table  # every column as the file has it, under its own header
+    cells: pa.Table  # every column as the file has it, but with no decimal commas in those read
     numbers: NDArray[np.int64]  # each row's number, as a spreadsheet counts
 
     def split(self, rows: int) -> Iterator["Chunk"]:
@@ -69,6 +70,8 @@ class TableFile:
         _check_options(decimal, date_format)
         self.path, self._decimal, self._date_format = Path(path), decimal, date_format
         self._sheet, self._marks = sheet, {decimal} if decimal else set()
+        self._orders: set[str] = set()
+        self._usual_orders: set[str] = set()
         self._missing = values.MISSING + tuple(word.strip().lower() for word in missing)
         with self._reading():
             self._source = self._opened()
@@ -101,22 +104,30 @@ class TableFile:
     def notation(self) -> Notation:
         """Complete once `read` or `chunks` has returned."""
         separator = self._source.separator if isinstance(self._source, Delimited) else None
-        return {"marks": sorted(self._marks), "separator": separator}
+        return {
+            "marks": sorted(self._marks),
+            "orders": sorted(self._orders),
+            "separator": separator,
+        }
 
     def follow(self, earlier: Notation | None) -> None:
-        """Never read `4.100` otherwise than an earlier file did, unless this one shows how.
+        """Never read `4.100` or `1/2/24` otherwise than an earlier file did, without cause.
 
-        A file of the same kind takes the earlier one's mark. Another kind may come from another
-        program, so where its usual mark differs, such a number is an error.
+        A file of the same kind takes the earlier one's notation. Another kind may come from
+        another program, so where its usual mark differs, such a number is an error.
         """
-        if not earlier or not earlier["marks"] or self._marks:
+        if not earlier:
             return
         source, marks = self._source, set(earlier["marks"])
+        alike = earlier["separator"] == self.notation["separator"]
+        self._usual_orders = set(earlier["orders"] if alike else ())
+        if self._marks or not marks:
+            return
         if isinstance(source, Workbook):
             if marks == {","}:  # which only its cells of text can need
                 self._decimal = ","
                 self._source = self._opened()
-        elif earlier["separator"] == self.notation["separator"]:
+        elif alike:
             source.usual_marks = marks
         elif source.usual_marks:
             source.usual_marks |= marks
@@ -177,15 +188,17 @@ class TableFile:
             column.settle_kind()
             if column.kind == "number":
                 marks.update(column.numbers.only)
+            elif column.kind == "date" and not self._date_format:
+                self._orders.update(column.dates.only)
             elif column.kind == "category" and "NA" in column.spellings:
                 self._notes.append(
                     f'"NA" is read as a value in column "{column.name}". '
                     "If it means missing, add --missing NA."
                 )
+        orders = self._usual_orders and self._usual_orders | self._orders
         for column in columns:
-            column.settle(marks)
-            if column.kind == "number" and (column.numbers.only or column.numbers.ambiguous):
-                self._marks.add(column.reading)
+            column.settle(marks, orders)
+        self._marks.update(column.mark for column in columns if column.mark)
 
     def _converted(
         self, blocks: Iterable[Block], readers: list[tuple[int, Column]]
@@ -200,7 +213,11 @@ class TableFile:
             frame = pd.DataFrame(typed, index=pd.RangeIndex(len(block.cells)))
             frame.index += start
             start += len(frame)
-            yield Chunk(frame, block.cells.select(kept).rename_columns(header), block.numbers)
+            cells = block.cells
+            for position, column in readers:
+                if column.mark == ",":  # beside results that have points, 4.100 would mislead
+                    cells = cells.set_column(position, "", pa.array(typed[column.name]))
+            yield Chunk(frame, cells.select(kept).rename_columns(header), block.numbers)
 
     def _opened(self) -> Delimited | Parquet | Workbook:
         if self.path.is_dir():
