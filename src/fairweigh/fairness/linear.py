@@ -56,11 +56,16 @@ def least_squares(inputs: Tensor, targets: Tensor, weights: Tensor) -> tuple[Ten
     centre, mean = shares @ inputs, shares @ targets
     roots = shares.sqrt()[:, None]
     rooted = (inputs - centre).mul_(roots)
-    gram = (rooted.T @ rooted).double()
+    aims = (targets - mean) * roots
+    rows, width = rooted.shape
+    # Either product gives the same answer, so take the smaller.
+    gram = (rooted.T @ rooted if width <= rows else rooted @ rooted.T).double()
     # More inputs for each row need a firmer ridge.
-    gram.diagonal().add_(gram.diagonal().mean() * (1e-4 + 0.03 * len(gram) / len(inputs)) + 1e-9)
-    moments = (rooted.T @ ((targets - mean) * roots)).double()
-    coefficients = torch.linalg.solve(gram, moments).to(inputs.dtype)
+    gram.diagonal().add_(gram.trace() / width * (1e-4 + 0.03 * width / rows) + 1e-9)
+    if width <= rows:
+        coefficients = torch.linalg.solve(gram, (rooted.T @ aims).double()).to(inputs.dtype)
+    else:
+        coefficients = rooted.T @ torch.linalg.solve(gram, aims.double()).to(inputs.dtype)
     return coefficients, mean - centre @ coefficients
 
 
