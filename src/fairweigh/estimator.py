@@ -111,7 +111,8 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         with fitting.seeded(read_seed(self.random_state), device):
             needed = (codes != UNKNOWN) | (groups != UNKNOWN).any(axis=1)
             width = rows.shape[1] if name == "table" else 1
-            used = fitting.choose_rows(needed, weights > 0, width)
+            weights = fitting.thinned(weights, needed, width)
+            used = np.flatnonzero(weights)
             kept = take(rows, used) if len(used) < len(rows) else rows
             modality, stem, source = self._prepare(name, kept, device)
             task = Task(

@@ -41,13 +41,19 @@ class Fit:
     notes: list[str]
 
 
-def choose_rows(needed: np.ndarray, allowed: np.ndarray, width: int) -> np.ndarray:
-    """Positions of the needed rows, and of as many others as training can use."""
-    spare = np.flatnonzero(allowed & ~needed)
+def thinned(weights: np.ndarray, needed: np.ndarray, width: int) -> np.ndarray:
+    """Weights that keep the needed rows, and as many others as training can use.
+
+    The others that stay weigh more, so the rows still add up to the same population.
+    """
+    spare = np.flatnonzero((weights > 0) & ~needed)
     most = min(MOST_POOL_ROWS, MOST_POOL_CELLS // max(width, 1))
-    if len(spare) > most:
-        spare = np.random.default_rng(int(torch.randint(2**31, ()))).choice(spare, most, False)
-    return np.sort(np.concatenate([np.flatnonzero(allowed & needed), spare]))
+    if len(spare) <= most:
+        return weights
+    kept = np.random.default_rng(int(torch.randint(2**31, ()))).choice(spare, most, False)
+    result = weights * needed
+    result[kept] = weights[kept] * len(spare) / most
+    return result
 
 
 @contextmanager
@@ -144,4 +150,4 @@ def _result_notes(method: Method, outcome: Outcome) -> Iterator[str]:
     checked = outcome.trade_off[0]["held_out_accuracy"] if outcome.trade_off else None
     accuracy = float((decide(labelled) == labels).mean()) if checked is None else checked
     everyone = method.task.labels[method.task.labelled].numpy()
-    yield from diagnostics.weakness(decide(method.sample(most=3000)), everyone, accuracy)
+    yield from diagnostics.weakness(decide(method.sample_everyone(3000)), everyone, accuracy)

@@ -132,6 +132,9 @@ def test_a_large_file_is_sampled_and_keeps_its_scarce_rows(people, prepare, monk
     assert done.training.labelled.sum() + done.test.labelled.sum() == 80
     assert known(done.training) + known(done.test) == 30
     assert len(done.training) + len(done.test) <= 210
+    assert (done.weights[done.training.labelled] == 1).all()
+    others = len(done.training) + len(done.test) - 80
+    assert done.weights[~done.training.labelled] == pytest.approx(520 / others)
 
 
 @pytest.mark.parametrize("rows", [3, 40, 600])

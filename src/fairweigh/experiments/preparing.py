@@ -48,6 +48,7 @@ class Prepared:
     set_aside: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     notation: Notation | None = None
+    weights: np.ndarray | None = None  # of the training rows, where they are a sample
 
 
 def prepare_files(
@@ -96,6 +97,7 @@ def prepare(
         training, test, how = data.take(split.training), data.take(split.test), split.how
     if not test.labelled.any():
         raise InputError("No labelled row is left to test the model on. Label more rows.")
+    weights = _weights(loaded, training.labelled) if loaded.rows > len(data) else None
     if plan.labelled is not None:
         training = training.with_labels_on(plan.labelled, plan.seed)
     if lost := set(data.labels.dropna().unique()) - set(training.labels.dropna().unique()):
@@ -112,7 +114,9 @@ def prepare(
         raise InputError("--learn-from-groups needs known groups among the training rows too.")
     notes = [_sampled(part) for part in (loaded, apart) if part and part.rows > len(part.data)]
     tell(notes)
-    return Prepared(name, training, test, how, plan, loaded.set_aside, notes, loaded.notation)
+    return Prepared(
+        name, training, test, how, plan, loaded.set_aside, notes, loaded.notation, weights
+    )
 
 
 def _split(loaded: Loaded, known: holding_out.Mask, plan: Plan) -> holding_out.Split:
@@ -134,6 +138,13 @@ def _known(data: Dataset, bins: Bins) -> holding_out.Mask:
         cuts = {name: bins[name] for name in filled if name in bins}
         known[filled.columns] = read_groups(filled, data.labels, cuts).notna()
     return np.asarray(known)
+
+
+def _weights(loaded: Loaded, labelled: np.ndarray) -> np.ndarray:
+    """How many of the file's rows each stands for: labelled rows are sampled apart."""
+    kept = int(loaded.data.labelled.sum())
+    others = (loaded.rows - loaded.labelled_rows) / max(len(loaded.data) - kept, 1)
+    return np.where(labelled, loaded.labelled_rows / kept, others)
 
 
 def _sampled(loaded: Loaded) -> str:

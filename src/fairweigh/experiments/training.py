@@ -89,7 +89,7 @@ def train(
         groups = read_groups(training.groups, training.labels, standard.bins)
     model.set_params(checkpoint=out / CHECKPOINT)
     with together():
-        model.fit(training.features, training.labels, sensitive_features=groups)
+        model.fit(training.features, training.labels, prepared.weights, sensitive_features=groups)
     if not is_first_process():
         return None
     # So that `predict` reads a new file as this one was read.

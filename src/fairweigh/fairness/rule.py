@@ -65,7 +65,7 @@ class Rule(nn.Module):
     def stand_ins(self, inputs: Tensor, risk: Tensor) -> Tensor:
         """Each stand-in, were the row's true class k: (rows, classes, stand-ins)."""
         on_inputs, on_risk = self.stand_in_weights.split([self.shape.inputs, self.shape.classes])
-        scores = (inputs @ on_inputs + risk @ on_risk)[:, None] + self.stand_in_offsets
+        scores: Tensor = (inputs @ on_inputs + risk @ on_risk)[:, None] + self.stand_in_offsets
         return scores.sigmoid() if self.shape.groups else scores
 
     def sides(self, risk: Tensor) -> Tensor:

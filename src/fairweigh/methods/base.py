@@ -98,18 +98,24 @@ class Method(ABC):
             task.classes,
             lambda losses: self.reduce_head_losses(weights * losses),
         )
-        inputs = self.inputs(self.sample(), width)
+        inputs = self.inputs(self.sample_everyone(), width)
         risk = head(inputs).detach().softmax(dim=1)
         return Outcome(
             head, fit_rule(inputs, risk, StandIns.none(width, task.classes), task.goal)[0]
         )
 
-    def sample(self, rows: Tensor | None = None, most: int = MOST_SAMPLE_ROWS) -> Tensor:
-        """As many of these rows, or of all rows, as a linear fit needs, in random order."""
+    def sample(self, rows: Tensor, most: int = MOST_SAMPLE_ROWS) -> Tensor:
+        """As many of these rows as a linear fit needs, in random order."""
         modality = self.task.modality
-        rows = torch.arange(len(self.task.labels)) if rows is None else rows
         room = MOST_SAMPLE_CELLS // (modality.embedding_width + modality.feature_width)
         return rows[torch.randperm(len(rows))[: min(most, room)]]
+
+    def sample_everyone(self, most: int = MOST_SAMPLE_ROWS) -> Tensor:
+        """A sample of the population, in which each row is as likely as its weight."""
+        rows, weights = torch.arange(len(self.task.labels)), self.task.weights
+        if weights.min() < weights.max():
+            rows = Draws(rows, weights)(most)
+        return self.sample(rows, most)
 
     @torch.no_grad()
     def inputs(self, rows: Tensor, width: int) -> Tensor:

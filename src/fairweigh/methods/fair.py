@@ -33,7 +33,7 @@ class Fair(Paper):
     def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
         super().__init__(task, options)
         self.width = task.modality.embedding_width + task.modality.feature_width
-        self.population = self.sample()
+        self.population = self.sample_everyone()
         self.taught = self._labelled_sample()
         self.folds = assign_folds(task.labels[self.taught].numpy())
         self.lesson: Lesson | None = None

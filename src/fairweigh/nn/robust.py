@@ -33,4 +33,5 @@ def robust_loss(losses: Tensor, smallest_group: float, smoothing: float = 1e-4) 
             excess = (losses - eta).relu_()
             falling = scale * excess.mean() > root(excess)
             low, high = eta.where(falling, low), high.where(falling, eta)
-    return scale * root((losses - low).relu()) + low
+    worst: Tensor = scale * root((losses - low).relu()) + low
+    return worst

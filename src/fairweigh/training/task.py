@@ -20,7 +20,7 @@ class Task:
     source: Source
     labels: Tensor  # (rows,) class codes
     classes: int
-    weights: Tensor  # (rows,) the user's sample weights, with mean 1
+    weights: Tensor  # (rows,) how many people each stands for; 1 on average among the labelled
     groups: Tensor  # (rows, attributes) group codes
     goal: Goal
     epochs: int | None  # None leaves it to the method
