@@ -29,7 +29,9 @@ def plain(encoder: nn.Module, views: Tensor, _: Callable[[nn.Module], Tensor]) -
 def forward_mode(
     encoder: nn.Module, views: Tensor, hardest: Callable[[nn.Module], Tensor]
 ) -> Tensor:
-    return reweighted_loss(encoder, views, hardest(encoder))[0]
+    loss, weights = reweighted_loss(encoder, views, hardest(encoder))
+    assert weights.any(), "an idle step skips the backward pass, and would flatter the time"
+    return loss
 
 
 def unrolled(encoder: nn.Module, views: Tensor, hardest: Callable[[nn.Module], Tensor]) -> Tensor:
@@ -47,7 +49,8 @@ def stepper(
 ) -> Callable[[], None]:
     encoder = deepcopy(encoder)
     head = nn.Linear(encoder(labelled[:2]).shape[1], 2)
-    optimiser = torch.optim.Adam(encoder.parameters(), lr=1e-4, fused=True)
+    # A rate of 0 does the same work. On one batch, learning would soon make every weight zero.
+    optimiser = torch.optim.Adam(encoder.parameters(), lr=0.0, fused=True)
 
     def hardest(module: nn.Module) -> Tensor:
         losses = functional.cross_entropy(head(module(labelled)), labels, reduction="none")
@@ -62,7 +65,7 @@ def stepper(
 
 
 def exact(
-    name: str, encoder: nn.Module, shape: tuple[int, ...], n: int, rounds: int
+    name: str, encoder: nn.Module, shape: tuple[int, ...], n: int, calls: int
 ) -> list[Result]:
     """All three get the same 2n views, and both reweighted steps the same n/2 labelled rows."""
     views, labelled = torch.randn(2 * n, *shape), torch.randn(n // 2, *shape)
@@ -71,7 +74,7 @@ def exact(
         for loss in (forward_mode, unrolled, plain)
     )
     names = ["`higher`, same labelled batch", "plain SimCLR"]
-    return race(f"Exact step, {name}", ours, dict(zip(names, peers, strict=True)), rounds)
+    return race(f"Exact step, {name}", ours, dict(zip(names, peers, strict=True)), 11, calls)
 
 
 def adult_task() -> Task:
@@ -109,7 +112,9 @@ def default() -> list[Result]:
         "`higher`, all labelled rows": lambda: [whole() for _ in range(loop.STRIDE)],
         "plain SimCLR": strides("contrastive", task),
     }
-    return race(f"{loop.STRIDE} default steps, Adult", strides("fair", task), peers, rounds=30)
+    return race(
+        f"{loop.STRIDE} default steps, Adult", strides("fair", task), peers, rounds=11, calls=8
+    )
 
 
 def run() -> list[Result]:
@@ -118,7 +123,7 @@ def run() -> list[Result]:
         nn.Linear(104, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 128)
     )
     return [
-        *exact("MLP 104-256-256-128, n = 256", mlp, (104,), 256, rounds=100),
-        *exact("ResNet-18, 64 px, n = 32", resnet18(num_classes=128), (3, 64, 64), 32, rounds=5),
+        *exact("MLP 104-256-256-128, n = 256", mlp, (104,), 256, calls=30),
+        *exact("ResNet-18, 64 px, n = 32", resnet18(num_classes=128), (3, 64, 64), 32, calls=1),
         *default(),
     ]

@@ -33,9 +33,16 @@ def _duration(seconds: float) -> str:
 
 
 def race(
-    work: str, ours: Callable[[], object], peers: dict[str, Callable[[], object]], rounds: int
+    work: str,
+    ours: Callable[[], object],
+    peers: dict[str, Callable[[], object]],
+    rounds: int,
+    calls: int = 1,
 ) -> list[Result]:
-    """The median of `rounds` turns each, after a warm-up and a turn that measures memory."""
+    """The median of `rounds` turns each, after a warm-up and a turn that measures memory.
+
+    A turn is `calls` calls in a row, as training makes them, and its time is for one call.
+    """
     contenders = [ours, *peers.values()]
     for contender in contenders:
         contender()
@@ -44,8 +51,9 @@ def race(
     for _ in range(rounds):
         for contender, taken in zip(contenders, times, strict=True):
             start = perf_counter()
-            contender()
-            taken.append(perf_counter() - start)
+            for _ in range(calls):
+                contender()
+            taken.append((perf_counter() - start) / calls)
     return [
         Result(work, peer, median(times[0]), median(taken), memory[0], megabytes)
         for peer, taken, megabytes in zip(peers, times[1:], memory[1:], strict=True)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairweigh.fairness.linear import one_blas_thread
 from fairweigh.fairness.rule import Goal, Rule, RuleShape
 from fairweigh.fairness.trade_off import Point, Problem, trade_off
 
@@ -49,7 +50,8 @@ def fit_rule(
     contrasts = (rule.contrasts(inputs, risk) * scale).flatten(2).transpose(0, 1).contiguous()
 
     problem = Problem(risk.numpy(), contrasts.numpy(), judged, _rates(risk.numpy(), goal))
-    points = trade_off(problem, goal.max_accuracy_loss, trust)
+    with one_blas_thread():
+        points = trade_off(problem, goal.max_accuracy_loss, trust)
     multipliers = torch.from_numpy(np.stack([point.multipliers for point in points]))
     rule.shape = replace(shape, points=len(points))
     rule.multipliers = multipliers.reshape(len(points), *scale.shape) * scale

@@ -1,10 +1,18 @@
 """Small linear fits, on the CPU."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """NumPy and SciPy each keep a pool of threads. Inside L-BFGS, the two fight over the cores."""
+    limit: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limit
 
 
 def descend(parameters: list[Tensor], objective: Callable[[], Tensor], steps: int = 100) -> None:

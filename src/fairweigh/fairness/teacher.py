@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from fairweigh.fairness.linear import calibrate
+from fairweigh.fairness.linear import calibrate, one_blas_thread
 from fairweigh.progress import track
 
 FOLDS = 4
@@ -55,7 +55,8 @@ def teach(
     splits = [(folds != fold, folds == fold) for fold in np.unique(folds[checked])]
     if not splits:  # one row to a class: nothing can be held out
         splits = [(~checked, ~checked)]
-    members = [_linear(labelled, labels, weights, splits, asked)]
+    with one_blas_thread():
+        members = [_linear(labelled, labels, weights, splits, asked)]
     if labelled.columns is not None and len(labels) >= LEAST_ROWS_FOR_TREES:
         members.append(_trees(labelled, labels, weights, splits, asked))
     held_out, logits = (

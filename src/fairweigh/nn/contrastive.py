@@ -25,9 +25,13 @@ def check_pairs(embeddings: Tensor) -> None:
         )
 
 
+def precise(embeddings: Tensor) -> Tensor:
+    """In at least float32: half precision can't hold a low temperature."""
+    return embeddings.to(torch.promote_types(embeddings.dtype, torch.float32))
+
+
 def unit(embeddings: Tensor) -> Tensor:
-    """Rows of length one, in at least float32: half precision can't hold a low temperature."""
-    return functional.normalize(embeddings.to(torch.promote_types(embeddings.dtype, torch.float32)))
+    return functional.normalize(precise(embeddings))
 
 
 def partners(rows: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fairweigh.nn.contrastive import check_pairs, partners, similarities, unit
+from fairweigh.nn.contrastive import check_pairs, partners, precise, similarities
 from fairweigh.nn.forward_mode import along, forward_mode, gradient, split
 
 
@@ -53,26 +53,45 @@ def weighted_info_nce(
     Without tangents, every weight is 1.
     """
     check_pairs(embeddings)
-    tracked = unit(embeddings)
-    with torch.no_grad(), torch.autocast(tracked.device.type, enabled=False):
-        z, dot = tracked.detach(), torch.linalg.vecdot
+    with torch.no_grad(), torch.autocast(embeddings.device.type, enabled=False):
+        exact = precise(embeddings)
+        lengths = torch.linalg.vector_norm(exact, dim=1, keepdim=True).clamp_(min=1e-12)
+        z = exact / lengths
         logits = similarities(z, temperature)
-        largest = logits.amax(dim=1)
-        chances = logits.sub_(largest[:, None]).exp_()  # in place: one (2n, 2n) matrix in all
-        totals = chances.sum(dim=1)
-        chances /= totals[:, None]
-        paired = partners(z)
-        losses = totals.log() + largest - dot(z, paired) / temperature
+        largest, half = logits.amax(dim=1), len(z) // 2
+        margins = largest - logits.diagonal(half).repeat(2)
+        chances = torch.softmax(logits, dim=1, out=logits)  # one (2n, 2n) matrix in all
+        # The largest chance can't underflow, as the pair's can.
+        losses = margins - chances.amax(dim=1).log()
 
-        r = chances @ z - paired
+        r = partners(z).addmm_(chances, z, beta=-1)
         helpful = torch.ones_like(losses)
         if tangents is not None:
-            moved = tangents.to(z.dtype) / dot(z, embeddings.to(z.dtype)).clamp_(min=1e-12)[:, None]
-            z_dot = moved.addcmul_(z, dot(z, moved)[:, None], value=-1)
-            helpful = (dot(z_dot, r) + dot(z, chances @ z_dot - partners(z_dot))).relu_()
+            z_dot = _across(tangents / lengths, z)
+            r_dot = partners(z_dot).addmm_(chances, z_dot, beta=-1)
+            helpful = r_dot.mul_(z).addcmul_(z_dot, r).sum(dim=1).relu_()
         shares = helpful / helpful.sum().clamp_(min=torch.finfo(z.dtype).tiny)
         a = shares[:, None] / temperature
         weighted = a * z
-        slope = torch.addmm(a * r - partners(weighted), chances.T, weighted)
-    # The second term is zero, and has the closed form as its gradient.
-    return shares @ losses + ((tracked - z) * slope).sum(), shares * len(z)
+        slope = partners(weighted).addmm_(chances.T, weighted, beta=-1).addcmul_(a, r)
+        slope = _across(slope, z).div_(lengths)
+        loss = shares @ losses
+    return _WithSlope.apply(embeddings, loss, slope), shares * len(z)
+
+
+class _WithSlope(torch.autograd.Function):
+    """A loss whose gradient is known already."""
+
+    @staticmethod
+    def forward(ctx: Any, embeddings: Tensor, loss: Tensor, slope: Tensor) -> Tensor:
+        ctx.save_for_backward(slope)
+        return loss.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return gradients[0] * ctx.saved_tensors[0], None, None
+
+
+def _across(rows: Tensor, z: Tensor) -> Tensor:
+    """In place, drop each row's part along z, which normalising takes away."""
+    return rows.addcmul_(z, (z * rows).sum(dim=1, keepdim=True), value=-1)
