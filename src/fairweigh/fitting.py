@@ -51,7 +51,7 @@ def thinned(weights: np.ndarray, needed: np.ndarray, width: int) -> np.ndarray:
     if len(spare) <= most:
         return weights
     kept = np.random.default_rng(int(torch.randint(2**31, ()))).choice(spare, most, False)
-    result = weights * needed
+    result: np.ndarray = weights * needed
     result[kept] = weights[kept] * len(spare) / most
     return result
 
