@@ -7,10 +7,10 @@ LEAST_KEPT = 0.7
 NOISE = 0.1
 
 
-def mixup(batch: Tensor, least_kept: float = LEAST_KEPT) -> Tensor:
-    """Blend each row with another, keeping a share drawn from U(least_kept, 1), as in DACL."""
+def mixup(batch: Tensor) -> Tensor:
+    """Blend each row with another, keeping a share drawn from U(LEAST_KEPT, 1), as in DACL."""
     others = batch[torch.randperm(len(batch), device=batch.device)]
-    lost = batch.new_empty(len(batch), *[1] * (batch.ndim - 1)).uniform_(0, 1 - least_kept)
+    lost = batch.new_empty(len(batch), *[1] * (batch.ndim - 1)).uniform_(0, 1 - LEAST_KEPT)
     return batch.lerp(others, lost)
 
 

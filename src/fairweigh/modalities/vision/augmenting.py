@@ -17,7 +17,6 @@ MOST_TURN = math.radians(15)
 JITTER = 0.4  # of brightness, contrast and saturation
 MOST_HUE_TURN = 0.1 * math.tau
 MOST_NOISE = 0.05
-LEAST_KEPT = 0.7  # in mix-up
 
 
 def augment(images: Tensor) -> Tensor:
@@ -34,7 +33,7 @@ def augment(images: Tensor) -> Tensor:
     centre = uniform(-1, 1) * (1 - width), uniform(-1, 1) * (1 - height)
     flip, turn = 1 - 2 * sometimes(0.5), uniform(-MOST_TURN, MOST_TURN) * sometimes(0.5)
     views = crop_flip_rotate(images, centre, width * flip, height, turn)
-    views = views.lerp(mixup(views, LEAST_KEPT), sometimes(0.3))
+    views = views.lerp(mixup(views), sometimes(0.3))
 
     jittered = sometimes(0.8)
     brightness, contrast, saturation = (1 + uniform(-JITTER, JITTER) * jittered for _ in range(3))
