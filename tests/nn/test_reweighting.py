@@ -1,6 +1,7 @@
 """The one-pass weights against a backward pass for each view, and against an unrolled step."""
 
 from copy import deepcopy
+from unittest.mock import patch
 
 import higher
 import pytest
@@ -9,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from fairweigh.nn import info_nce, reweighted_loss, top_k_loss
+from fairweigh.nn import info_nce, reweighted_loss, tangents, top_k_loss
 from fairweigh.nn.reweighting import weighted_info_nce
 
 WIDTH, VIEWS, LABELLED, TEMPERATURE = 6, 12, 10, 0.3
@@ -22,6 +23,41 @@ def mlp(*extra):
 def conv_net():
     layers = [nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
     return nn.Sequential(*layers, nn.Linear(16, WIDTH))
+
+
+def perceptron(bias=True):
+    inner = nn.Sequential(nn.Linear(9, 9, bias), nn.ReLU(), nn.Identity())
+    return nn.Sequential(nn.Linear(5, 9), nn.ReLU(), inner, inner, nn.Linear(9, WIDTH))
+
+
+def hooked():
+    encoder = perceptron()
+    encoder[0].register_forward_hook(lambda layer, inputs, output: output.sin())
+    return encoder
+
+
+def frozen_bias():
+    encoder = perceptron()
+    encoder[0].bias.requires_grad_(False)
+    return encoder
+
+
+class Residual(nn.Module):
+    """As a ResNet's block, it changes its layers' outputs in place."""
+
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Conv2d(2, 4, 3, padding=1, bias=False)
+        self.norm, self.second = nn.BatchNorm2d(4), nn.Conv2d(4, 4, 3, padding=1, groups=2)
+        self.last = nn.Linear(4, WIDTH)
+        nn.init.normal_(self.norm.weight)
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, images):
+        maps = self.norm(self.first(images)).relu_()
+        more = self.second(maps)
+        more += maps
+        return self.last(more.relu_().mean(dim=(2, 3)))
 
 
 def transformer(dropout=0.0):
@@ -68,6 +104,15 @@ class Tokens(nn.Module):
 ENCODERS = {
     "mlp": (mlp, (5,)),
     "batch norm": (conv_net, (2, 6, 6)),
+    "batch norm in eval mode": (lambda: conv_net().eval(), (2, 6, 6)),
+    "batch norm of rows": (lambda: mlp(nn.BatchNorm1d(9, track_running_stats=False)), (5,)),
+    "batch norm with no weights": (lambda: mlp(nn.BatchNorm1d(9, affine=False)), (5,)),
+    "batch norm first": (lambda: nn.Sequential(nn.BatchNorm1d(5), mlp()), (5,)),
+    "residual": (Residual, (2, 4, 4)),
+    "perceptron": (perceptron, (5,)),
+    "perceptron with no bias": (lambda: perceptron(bias=False), (5,)),
+    "perceptron with a frozen bias": (frozen_bias, (5,)),
+    "perceptron with a hook": (hooked, (5,)),
     "transformer": (transformer, (3, 8)),
     "transformer in eval mode": (lambda: transformer().eval(), (3, 8)),
     "transformer with dropout": (lambda: transformer(0.2), (3, 8)),
@@ -157,6 +202,14 @@ def test_float32_which_has_fused_kernels_agrees_with_float64(name):
     assert torch.backends.mha.get_fastpath_enabled()
 
 
+@pytest.mark.parametrize(("name", "layers"), [("perceptron", 0), ("residual", 4)])
+def test_common_layers_take_the_fast_paths(name, layers):
+    encoder, views, labelled_loss = problem(name)
+    with patch.object(tangents, "_with_tangent", wraps=tangents._with_tangent) as spy:
+        reweighted_loss(encoder, views, labelled_loss(encoder))
+    assert spy.call_count == layers  # a perceptron never enters forward mode
+
+
 def test_running_statistics_move_once_a_pass():
     encoder, views, labelled_loss = problem("batch norm")
     twin = deepcopy(encoder)
@@ -170,7 +223,7 @@ def test_running_statistics_move_once_a_pass():
 
 @pytest.mark.parametrize("autocast", [False, True])
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
-@pytest.mark.parametrize("name", ["mlp", "batch norm", "transformer"])
+@pytest.mark.parametrize("name", ["mlp", "perceptron", "batch norm", "transformer"])
 def test_half_precision_at_a_low_temperature(name, half, autocast):
     expected_loss, expected_weights = reference(*problem(name), temperature=0.05)
     encoder, views, labelled_loss = problem(name, torch.float32 if autocast else half)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from fairweigh.errors import InputError
 from fairweigh.methods.base import Method
 from fairweigh.nn import cutoff_loss, top_k_loss
-from fairweigh.nn.forward_mode import Direction, along, forward_mode, gradient, split
+from fairweigh.nn.forward_mode import Direction, along, gradient
 from fairweigh.nn.reweighting import weighted_info_nce
 from fairweigh.training.loop import Phase, Step
 from fairweigh.training.task import Task
@@ -26,6 +26,7 @@ class Paper(Method):
 
     def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
         super().__init__(task, options)
+        self.projected = nn.Sequential(self.encoder, self.projector)
         k, labelled = self.options["top_k"], len(task.labelled)
         self.top_share = k / labelled if isinstance(k, int) else k
         if not 0 < self.top_share <= 1:
@@ -63,9 +64,7 @@ class Paper(Method):
     def reweighted(self, rows: Tensor, direction: Direction) -> Step:
         """The step on these rows' reweighted InfoNCE loss."""
         views = self.task.source.views(rows)
-        with forward_mode(self.body):
-            embeddings = along(self.encoder, direction, views)
-            projections, tangents = split(self.projector(embeddings))
+        projections, tangents = along(self.projected, direction, views)
         loss, weights = weighted_info_nce(
             projections, tangents if self.options["reweight"] else None, self.options["temperature"]
         )

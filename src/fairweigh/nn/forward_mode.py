@@ -8,27 +8,46 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
+from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fairweigh.errors import InputError
+from fairweigh.nn import perceptron
+from fairweigh.nn.tangents import FastTangents
 
-Direction = Mapping[str, Tensor]
+Direction = Mapping[Tensor, Tensor]  # for each parameter that moves
 
 
 def gradient(loss: Tensor, module: nn.Module) -> Direction:
-    """∇loss by parameter name, without frozen and unused parameters. `.grad` is left alone."""
-    trained = {name: value for name, value in module.named_parameters() if value.requires_grad}
+    """∇loss, without frozen and unused parameters. `.grad` is left alone."""
+    trained: list[Tensor] = [value for value in module.parameters() if value.requires_grad]
     if not (trained and loss.requires_grad):
         return {}
-    parts = torch.autograd.grad(loss, list(trained.values()), allow_unused=True, retain_graph=True)
-    named = zip(trained, parts, strict=True)
-    return {name: part.to_dense() for name, part in named if part is not None}
+    parts = torch.autograd.grad(loss, trained, allow_unused=True, retain_graph=True)
+    paired = zip(trained, parts, strict=True)
+    return {value: part.to_dense() for value, part in paired if part is not None}
+
+
+def along(module: nn.Module, direction: Direction, inputs: Any) -> tuple[Tensor, Tensor]:
+    """`module(inputs)`, with gradients, and its derivative along `direction`, without."""
+    if layers := perceptron.linear_layers(module, direction, inputs):
+        return perceptron.along(layers, direction, inputs)
+    with _forward_mode(module):
+        value, tangent = forward_ad.unpack_dual(_call_with_duals(module, direction, inputs))
+    if tangent is None:
+        raise ValueError(
+            "The embeddings don't depend on any parameter that the validation loss depends on, "
+            "or a layer of the encoder drops forward-mode derivatives."
+        )
+    return value, tangent.detach()
 
 
 @contextmanager
-def forward_mode(module: nn.Module) -> Iterator[None]:
+def _forward_mode(module: nn.Module) -> Iterator[None]:
     """Carry tangents, with the kernels that have no forward derivative switched off."""
     with ExitStack() as stack:
+        # Compiled code can drop tangents without an error.
+        stack.enter_context(torch.compiler.set_stance("force_eager"))
         # Unlike torch.func.jvp, this works with BatchNorm in training mode.
         stack.enter_context(forward_ad.dual_level())
         # On first use, torch scripts some derivatives with a function that it has deprecated.
@@ -47,18 +66,17 @@ def _switch_off(stack: ExitStack, backend: Any, flag: str) -> None:
     setattr(backend, flag, False)
 
 
-def along(module: nn.Module, direction: Direction, inputs: Any) -> Tensor:
-    """Inside `forward_mode`: `module(inputs)`, carrying its derivative along `direction`."""
-    tangents = {value: direction.get(name) for name, value in module.named_parameters()}
+def _call_with_duals(module: nn.Module, direction: Direction, inputs: Any) -> Tensor:
     # Torch's own tying would swap a layer that is used twice in twice, and not restore it.
     duals = {
         name: _dual(layer, value, tangent)
         for prefix, layer in module.named_modules()
         for name, value in layer.named_parameters(prefix, recurse=False, remove_duplicate=False)
-        if (tangent := tangents[value]) is not None
+        if (tangent := direction.get(value)) is not None
     }
     try:
-        outputs: Tensor = torch.func.functional_call(module, duals, (inputs,), tie_weights=False)
+        with FastTangents():
+            outputs: Tensor = functional_call(module, duals, (inputs,), tie_weights=False)
     except NotImplementedError as error:
         if "forward" not in (cause := str(error).partition("\n")[0]):
             raise
@@ -73,14 +91,3 @@ def _dual(layer: nn.Module, value: Tensor, tangent: Tensor) -> Tensor:
     sparse = isinstance(layer, nn.Embedding) and layer.sparse  # make_dual can't pass that gradient
     dual: Tensor = forward_ad.make_dual(torch.zeros_like(value) if sparse else value, tangent)
     return value + dual if sparse else dual
-
-
-def split(dual: Tensor) -> tuple[Tensor, Tensor]:
-    """A dual tensor's value and its tangent."""
-    value, tangent = forward_ad.unpack_dual(dual)
-    if tangent is None:
-        raise ValueError(
-            "The embeddings don't depend on any parameter that the validation loss depends on, "
-            "or a layer of the encoder drops forward-mode derivatives."
-        )
-    return value, tangent.detach()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fairweigh.nn.contrastive import check_pairs, partners, precise, similarities
-from fairweigh.nn.forward_mode import along, forward_mode, gradient, split
+from fairweigh.nn.forward_mode import along, gradient
 
 
 def reweighted_loss(
@@ -31,10 +31,7 @@ def reweighted_loss(
             "validation_loss must depend on a trainable parameter of the encoder. "
             "Compute it with gradients on, and don't detach the embeddings."
         )
-    # Compiled code can drop tangents without an error.
-    with torch.compiler.set_stance("force_eager"), forward_mode(encoder):
-        embeddings, tangents = split(along(encoder, direction, views))
-    loss, weights = weighted_info_nce(embeddings, tangents, temperature)
+    loss, weights = weighted_info_nce(*along(encoder, direction, views), temperature)
     return (loss if weights.any() else loss.detach().requires_grad_()), weights
 
 
