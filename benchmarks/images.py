@@ -83,15 +83,11 @@ def step_share(train_all: bool, batch_size: int) -> tuple[float, float]:
     optimiser = torch.optim.Adam(method.body.train().parameters(), fused=True)
 
     def step() -> None:
-        method.step(0).loss.backward()
+        method.step(*method.draw(0)).loss.backward()
         optimiser.step()
         optimiser.zero_grad()
 
-    def load() -> None:
-        source.views(method.pool[0])
-        source.clean(method.draw_labelled(batch_size // 2))
-
-    return seconds(load, times), seconds(step, times)
+    return seconds(lambda: method.draw(0), times), seconds(step, times)
 
 
 def run() -> list[tuple[str, str, float, float]]:

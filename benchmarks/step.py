@@ -85,18 +85,14 @@ def adult_task() -> Task:
     return spy.call_args.args[0]
 
 
-def strides(method: str, task: Task) -> Callable[[], None]:
+def strides(method: str, task: Task) -> Callable[[], object]:
     """The steps of one stride, in which the default takes one labelled gradient."""
     learner = METHODS[method](task, {})
     phase = list(learner.phases())[-1]
     phase.decays = False
-    optimisers, numbers = loop.optimisers_for(learner, phase), count()
-
-    def stride() -> None:
-        for _ in range(loop.STRIDE):
-            loop.take_step(phase, next(numbers), optimisers)
-
-    return stride
+    descent = loop.Descent(learner, phase, loop.Hardware(task.device))
+    firsts = count(0, loop.STRIDE)
+    return lambda: descent.stride(range(first := next(firsts), first + loop.STRIDE))
 
 
 def default() -> list[Result]:

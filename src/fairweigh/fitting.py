@@ -21,7 +21,7 @@ from fairweigh.modalities.table import Table
 from fairweigh.network import Network
 from fairweigh.training import distributed
 from fairweigh.training.checkpoint import Checkpoint, History
-from fairweigh.training.loop import train
+from fairweigh.training.loop import Hardware, train
 from fairweigh.training.task import UNKNOWN, Task
 
 MOST_POOL_ROWS = 500_000
@@ -88,10 +88,8 @@ def fit(
     distributed.check_same(fingerprint)
     progress = Checkpoint(checkpoint, fingerprint, task.device)
     method = kind(task, options)
-    # A table's encoder is too small to gain from half precision.
-    half = task.device.type == "cuda" and task.modality.precision == torch.float32
     with distributed.sharing(method.encoder):
-        history = train(method, progress, half and torch.cuda.is_bf16_supported())
+        history = train(method, progress, _hardware(task))
     outcome = method.finish()
     outcome.rule.point = point_for(outcome.trade_off, task.goal.max_accuracy_loss)
     notes = [*_data_notes(method), *_result_notes(method, outcome)]
@@ -99,6 +97,15 @@ def fit(
     network = Network(stem, encoder, outcome.head, outcome.rule).cpu().eval().requires_grad_(False)
     progress.remove()
     return Fit(task.modality, network, history, outcome.trade_off, notes)
+
+
+def _hardware(task: Task) -> Hardware:
+    """On a GPU, our two small layers gain from graphs, and a whole encoder from half precision."""
+    if task.device.type != "cuda":
+        return Hardware(task.device)
+    if task.modality.feature_width:
+        return Hardware(task.device, graphs=not distributed.is_shared())
+    return Hardware(task.device, torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> str:

@@ -73,5 +73,5 @@ def test_error_gap_matches_a_loop_without_unknown_or_absent_groups():
         for y in range(3)
     )
     errors, labels, groups = map(torch.tensor, (errors, labels, groups))
-    assert error_gap_loss(errors, labels, groups).item() == pytest.approx(expected)
-    assert error_gap_loss(errors, labels, torch.full((90,), -1)) == 0
+    assert error_gap_loss(errors, labels, groups, (3, 3)).item() == pytest.approx(expected)
+    assert error_gap_loss(errors, labels, torch.full((90,), -1), (3, 3)) == 0

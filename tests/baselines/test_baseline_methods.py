@@ -80,22 +80,20 @@ def test_every_module_is_where_a_checkpoint_finds_it(rows, method, monkeypatch):
 def test_contrastive_steps(rows, method, options, naive, monkeypatch):
     built = unfitted(rows, method, monkeypatch, **options)
     with fitting.seeded(0, built.task.device):
-        loss = built.step(0).loss
+        loss = built.step(*built.draw_views(0)).loss
     with fitting.seeded(0, built.task.device):
         views = built.task.source.views(built.pool[0])
     torch.testing.assert_close(loss, naive(info_nce(built.projector(built.encoder(views)))))
 
 
 def test_the_adversary_waits_then_raises_the_loss_and_leaves_the_encoder(rows, monkeypatch):
-    arl = unfitted(rows, "arl", monkeypatch, warm_up_steps=1)
-    arl.contest(0).loss.backward()
+    arl = unfitted(rows, "arl", monkeypatch)
+    embeddings, labels = arl.draw(0)
+    arl.warm_up(embeddings, labels).loss.backward()
     assert arl.adversary.weight.grad is None
-    with fitting.seeded(0, arl.task.device):
-        arl.contest(1).loss.backward()
+    arl.contest(embeddings, labels).loss.backward()
     assert all(parameter.grad is None for parameter in arl.body.parameters())
 
-    with fitting.seeded(0, arl.task.device):
-        embeddings, labels = arl.labelled_batch(64)
     scores = arl.adversary(torch.cat([embeddings, torch.eye(2)[labels]], dim=1)).sigmoid()[:, 0]
     weighted = ((1 + scores / scores.mean()) * arl.head_losses(embeddings, labels)).mean()
     (ascent,) = torch.autograd.grad(weighted, arl.adversary.weight)

@@ -4,8 +4,11 @@ import torch
 from torch.nn import functional
 
 import fairweigh
+from fairweigh import fitting
+from fairweigh.methods import METHODS
 from fairweigh.modalities.image import Images
 from fairweigh.nn import reweighted_loss
+from fairweigh.training.loop import Descent, Hardware
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 GPU = torch.device("cuda")
@@ -30,12 +33,43 @@ def test_mixed_precision_weights_agree_with_float32(parts):
     assert functional.cosine_similarity(*weights, dim=0) > 0.95
 
 
-def test_loading_and_augmenting_never_wait_for_the_gpu(parts):
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        assert parts[1].views(torch.arange(32)).is_cuda
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+def fitted(pictures, method, kind):
+    X, y, _ = pictures(96)
+    settings = {"method": method, "batch_size": 16, "device": "cuda", "random_state": 0}
+    if kind == "table":
+        X = X.mean(axis=(1, 2))
+    else:
+        options = {"pretrained": False, "train_all": kind == "whole encoder"}
+        settings |= {"encoder": "test_resnet", "encoder_options": options}
+    groups = np.arange(len(X)) % 3 if method == "tac" else None
+    return fairweigh.FairClassifier(**settings).fit(X, y, sensitive_features=groups), X
+
+
+@pytest.mark.parametrize("kind", ["table", "frozen trunk", "whole encoder"])
+@pytest.mark.parametrize("method", METHODS)
+def test_no_step_waits_for_the_gpu(pictures, monkeypatch, method, kind):
+    stride = Descent.stride
+
+    def watched(*arguments):
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            return stride(*arguments)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+    monkeypatch.setattr(Descent, "stride", watched)
+    # Recording a graph waits once, by design.
+    monkeypatch.setattr(fitting, "_hardware", lambda _: Hardware(GPU, kind == "whole encoder"))
+    assert len(fitted(pictures, method, kind)[0].history_)
+
+
+@pytest.mark.parametrize("kind", ["table", "frozen trunk"])
+@pytest.mark.parametrize("method", METHODS)
+def test_graphs_change_no_result(pictures, monkeypatch, method, kind):
+    replayed, X = fitted(pictures, method, kind)
+    monkeypatch.setattr(fitting, "_hardware", lambda _: Hardware(GPU))
+    expected = fitted(pictures, method, kind)[0].transform(X)
+    np.testing.assert_allclose(replayed.transform(X), expected, atol=1e-2)
 
 
 @pytest.mark.parametrize("train_all", [True, False])

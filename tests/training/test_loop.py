@@ -1,4 +1,5 @@
 from contextlib import suppress
+from copy import deepcopy
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import nn
 
 from fairweigh import FairClassifier, InputError
 from fairweigh.training import checkpoint, loop
+from fairweigh.training.adam import Adam
 from fairweigh.training.task import Batches, Draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
@@ -45,16 +47,31 @@ def test_an_idle_step_moves_the_head_but_not_the_encoder():
     encoder, head = nn.Linear(2, 2), nn.Linear(2, 1)
     learner = SimpleNamespace(body=encoder, heads=head)
 
-    def step(number):
-        return loop.Step(head(encoder(torch.ones(2))).sum(), idle=torch.tensor(number == 1))
+    def step(idle):
+        return loop.Step(head(encoder(torch.ones(2))).sum(), idle=idle)
 
-    phase = loop.Phase("Test", 3, 0.1, step)
-    optimisers, moved = loop.optimisers_for(learner, phase), []
+    phase = loop.Phase("Test", 3, 0.1, lambda number: (torch.tensor(number == 1),), step)
+    descent, moved = loop.Descent(learner, phase, loop.Hardware(torch.device("cpu"))), []
     for number in range(3):
         before = encoder.weight.clone(), head.weight.clone()
-        loop.take_step(phase, number, optimisers)
+        descent.stride(range(number, number + 1))
         moved.append((not before[0].equal(encoder.weight), not before[1].equal(head.weight)))
     assert moved == [(True, True), (False, True), (True, True)]
+
+
+def test_updates_are_those_of_torchs_adam():
+    torch.manual_seed(0)
+    ours = nn.Linear(3, 2)
+    theirs, optimiser = deepcopy(ours), Adam(ours, 0.1)
+    reference = torch.optim.Adam(theirs.parameters())
+    for share in (1.0, 0.5, 0.25):
+        rows = torch.randn(4, 3)
+        reference.zero_grad()
+        reference.param_groups[0]["lr"] = 0.1 * share
+        (ours(rows).square() + theirs(rows).square()).sum().backward()
+        optimiser.step(torch.tensor(share))
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_each_pass_has_every_row_in_full_batches():
@@ -74,17 +91,18 @@ def test_draws_follow_the_weights():
 
 def interrupt(monkeypatch, fit, after):
     """Run `fit` for at most this many steps, saving at every chance. Return the steps taken."""
-    taken, take_step = [], loop.take_step
+    taken, spend = [], Adam.step
 
-    def counted(*arguments):
-        if len(taken) == after:
-            raise KeyboardInterrupt
-        taken.append(None)
-        return take_step(*arguments)
+    def counted(optimiser, *arguments):
+        if len(arguments) == 1:  # the heads' turn ends a step
+            if len(taken) == after:
+                raise KeyboardInterrupt
+            taken.append(None)
+        spend(optimiser, *arguments)
 
     with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
         patch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
-        patch.setattr(loop, "take_step", counted)
+        patch.setattr(Adam, "step", counted)
         fit()
     return len(taken)
 

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from fairweigh.methods.base import Outcome
 from fairweigh.methods.contrastive import Contrastive
 from fairweigh.nn.adversarial import adversarial_weights
+from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import Phase, Step
 from fairweigh.training.task import Task
 
@@ -29,29 +29,39 @@ class ARL(Contrastive):
 
     def phases(self) -> Iterable[Phase]:
         yield from super().phases()
-        steps = self.options["warm_up_steps"] + self.options["adversary_steps"]
-        yield Phase("Adversary", steps, 0.0, self.contest)
+        options = self.options
+        yield Phase("Warm-up", options["warm_up_steps"], 0.0, self.draw, self.warm_up)
+        yield Phase("Adversary", options["adversary_steps"], 0.0, self.draw, self.contest)
 
-    def contest(self, number: int) -> Step:
-        """The head lowers the weighted loss and the adversary raises it. The encoder is frozen."""
+    def draw(self, _: int) -> Batch:
+        """Labelled rows, as the frozen encoder embeds them."""
         self.body.eval()
+        inputs, labels = self.labelled_batch(self.task.batch_size)
         with torch.no_grad():
-            embeddings, labels = self.labelled_batch(self.task.batch_size)
+            return self.encoder(inputs), labels
+
+    def warm_up(self, embeddings: Tensor, labels: Tensor) -> Step:
+        loss = self.head_losses(embeddings, labels).mean()
+        return Step(loss, {"head_loss": loss})
+
+    def contest(self, embeddings: Tensor, labels: Tensor) -> Step:
+        """The head lowers the weighted loss and the adversary raises it."""
         losses, weights = self.head_losses(embeddings, labels), self.weights(embeddings, labels)
         loss = (weights.detach() * losses).mean()
         gain = (weights * losses.detach()).mean()
-        warm = number >= self.options["warm_up_steps"]
-        return Step(loss - gain if warm else loss, {"head_loss": loss})
+        return Step(loss - gain, {"head_loss": loss})
 
     def weights(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-        seen = torch.cat([embeddings, functional.one_hot(labels, self.task.classes)], dim=1)
-        return adversarial_weights(self.adversary(self.task.to_device(seen)).flatten())
+        classes = torch.eye(self.task.classes, device=labels.device)
+        seen = torch.cat([embeddings, classes.index_select(0, labels)], dim=1)
+        return adversarial_weights(self.adversary(seen).flatten())
 
     def finish(self) -> Outcome:
         """The last head is the best reply to the adversary's last weights."""
         task = self.task
         embeddings = self.inputs(task.labelled, task.modality.embedding_width)
-        weights = self.weights(embeddings, task.labels[task.labelled]).detach().cpu()
+        seen = map(task.to_device, (embeddings, task.labels[task.labelled]))
+        weights = self.weights(*seen).detach().cpu()
         self.last_weights = weights / weights.mean()
         return super().finish()
 

@@ -15,6 +15,7 @@ from fairweigh.fairness.linear import fit_head
 from fairweigh.fairness.rule import Rule
 from fairweigh.network import head_inputs
 from fairweigh.nn import supervised_contrastive_loss
+from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import Phase, Step
 from fairweigh.training.task import Batches, Draws, Task
 
@@ -58,11 +59,14 @@ class Method(ABC):
             return self.task.epochs * self.pool.per_pass
         return self.pool.steps(passes, least=10)
 
-    def labelled_batch(self, size: int) -> tuple[Tensor, Tensor]:
-        """Random labelled rows: their embeddings, with gradients, and their labels."""
+    def draw_views(self, number: int) -> Batch:
+        """Two views of each unlabelled row of this step."""
+        return (self.task.source.views(self.pool[number]),)
+
+    def labelled_batch(self, size: int) -> Batch:
+        """Random labelled rows, and their labels."""
         rows = self.draw_labelled(size)
-        labels = self.task.to_device(self.task.labels[rows])
-        return self.encoder(self.task.source.clean(rows)), labels
+        return self.task.source.clean(rows), self.task.to_device(self.task.labels[rows])
 
     def head_losses(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         return functional.cross_entropy(self.head(embeddings), labels, reduction="none")
@@ -72,17 +76,19 @@ class Method(ABC):
         task = self.task
         batches = Batches(self.draw_labelled.rows, task.batch_size)
 
-        def step(_: int) -> Step:
+        def draw(_: int) -> Batch:
             rows = self.draw_labelled(batches.size)
-            labels = task.to_device(task.labels[rows]).repeat(2)
-            embeddings = self.encoder(task.source.views(rows))
+            return task.source.views(rows), task.to_device(task.labels[rows].repeat(2))
+
+        def step(views: Tensor, labels: Tensor) -> Step:
+            embeddings = self.encoder(views)
             loss = supervised_contrastive_loss(
                 self.projector(embeddings), labels, self.options["temperature"]
             ).mean()
             head_loss = self.head_losses(embeddings.detach(), labels).mean()
             return Step(loss + head_loss, {"supervised_loss": loss, "head_loss": head_loss})
 
-        return Phase("Pre-training", batches.steps(passes, least=30), 1e-3, step)
+        return Phase("Pre-training", batches.steps(passes, least=30), 1e-3, draw, step)
 
     def reduce_head_losses(self, losses: Tensor) -> Tensor:
         """What the last head minimises, from the labelled rows' weighted losses."""

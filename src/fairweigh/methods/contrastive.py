@@ -13,10 +13,10 @@ class Contrastive(Method):
     def phases(self) -> Iterable[Phase]:
         # As long as Algorithm 1's two phases together, so that the two can be compared.
         steps = self.supervised_phase().steps + self.pool_steps()
-        yield Phase("Contrastive", steps, self.options["learning_rate"], self.step)
+        yield Phase("Contrastive", steps, self.options["learning_rate"], self.draw_views, self.step)
 
-    def step(self, number: int) -> Step:
-        projections = self.projector(self.encoder(self.task.source.views(self.pool[number])))
+    def step(self, views: Tensor) -> Step:
+        projections = self.projector(self.encoder(views))
         loss = self.reduce_view_losses(info_nce(projections, self.options["temperature"]))
         return Step(loss, {"contrastive_loss": loss})
 

@@ -16,6 +16,7 @@ from fairweigh.fairness.linear import calibrate, least_squares, linear_layer
 from fairweigh.fairness.teacher import ALWAYS_TRAIN, Examples, Lesson, assign_folds, teach
 from fairweigh.methods.base import MOST_SAMPLE_ROWS, Outcome
 from fairweigh.methods.paper import Paper
+from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import STRIDE, Phase, Step
 from fairweigh.training.task import UNKNOWN, Batches, Draws, Task
 
@@ -54,28 +55,35 @@ class Fair(Paper):
 
     def phases(self) -> Iterable[Phase]:
         yield self.supervised_phase() if self.lesson is None else self._teaching_phase(self.lesson)
-        yield Phase("Reweighting", self.pool_steps(), self.options["learning_rate"], self.step)
+        yield self.reweighting_phase()
 
     def _teaching_phase(self, lesson: Lesson) -> Phase:
         """Pre-train on the teacher's risks, which cover unlabelled rows too."""
         task = self.task
-        targets = task.to_device(lesson.logits.softmax(dim=1))
+        targets = lesson.logits.softmax(dim=1)
         batches = Batches(torch.arange(len(self.population)), task.batch_size)
 
-        def step(number: int) -> Step:
+        def draw(number: int) -> Batch:
             rows = batches[number]
-            embeddings = self.encoder(task.source.clean(self.population[rows]))
-            loss = self.head_losses(embeddings, targets[task.to_device(rows)]).mean()
+            return task.source.clean(self.population[rows]), task.to_device(targets[rows])
+
+        def step(inputs: Tensor, risks: Tensor) -> Step:
+            loss = self.head_losses(self.encoder(inputs), risks).mean()
             return Step(loss, {"teacher_loss": loss})
 
-        return Phase("Pre-training", batches.steps(6, least=30), TEACHING_RATE, step, decays=True)
+        steps = batches.steps(6, least=30)
+        return Phase("Pre-training", steps, TEACHING_RATE, draw, step, decays=True)
 
-    def step(self, number: int) -> Step:
+    def draw(self, number: int) -> Batch:
+        labelled = () if number % STRIDE else self.labelled_batch(self.task.batch_size)
+        return *self.draw_views(number), *labelled
+
+    def step(self, views: Tensor, *labelled_batch: Tensor) -> Step:
         """Algorithm 1's step, with one labelled gradient for each stride of steps."""
-        if number % STRIDE == 0:
-            self.direction, self.labelled = self.labelled_pass(self.task.batch_size)
-        step = self.reweighted(self.pool[number], self.direction)
-        loss = step.loss if number % STRIDE else step.loss + self.labelled.loss
+        if labelled_batch:
+            self.direction, self.labelled = self.labelled_pass(*labelled_batch)
+        step = self.reweighted(views, self.direction)
+        loss = step.loss + self.labelled.loss if labelled_batch else step.loss
         return Step(loss, step.figures | self.labelled.figures, step.idle)
 
     def _examples(self, rows: Tensor) -> Examples:

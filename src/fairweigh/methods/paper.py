@@ -10,6 +10,7 @@ from fairweigh.methods.base import Method
 from fairweigh.nn import cutoff_loss, top_k_loss
 from fairweigh.nn.forward_mode import Direction, along, gradient
 from fairweigh.nn.reweighting import weighted_info_nce
+from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import Phase, Step
 from fairweigh.training.task import Task
 
@@ -38,11 +39,19 @@ class Paper(Method):
 
     def phases(self) -> Iterable[Phase]:
         yield self.supervised_phase()
-        yield Phase("Reweighting", self.pool_steps(), self.options["learning_rate"], self.step)
+        yield self.reweighting_phase()
 
-    def step(self, number: int) -> Step:
-        direction, labelled = self.labelled_pass(self.task.batch_size // 2)
-        step = self.reweighted(self.pool[number], direction)
+    def reweighting_phase(self) -> Phase:
+        rate = self.options["learning_rate"]
+        return Phase("Reweighting", self.pool_steps(), rate, self.draw, self.step)
+
+    def draw(self, number: int) -> Batch:
+        labelled = self.labelled_batch(max(self.task.batch_size // 2, 2))
+        return *self.draw_views(number), *labelled
+
+    def step(self, views: Tensor, *labelled_batch: Tensor) -> Step:
+        direction, labelled = self.labelled_pass(*labelled_batch)
+        step = self.reweighted(views, direction)
         return Step(step.loss + labelled.loss, step.figures | labelled.figures, step.idle)
 
     def hardest(self, losses: Tensor) -> Tensor:
@@ -53,17 +62,16 @@ class Paper(Method):
     def reduce_head_losses(self, losses: Tensor) -> Tensor:
         return losses.mean() if self.options["head_loss"] == "mean" else self.hardest(losses)
 
-    def labelled_pass(self, size: int) -> tuple[Direction, Step]:
+    def labelled_pass(self, inputs: Tensor, labels: Tensor) -> tuple[Direction, Step]:
         """∇l_val over the encoder, and the head's own step with the encoder frozen."""
-        embeddings, labels = self.labelled_batch(max(size, 2))
+        embeddings = self.encoder(inputs)
         hardest = self.hardest(self.head_losses(embeddings, labels))
         head_loss = self.reduce_head_losses(self.head_losses(embeddings.detach(), labels))
         figures = {"top_k_loss": hardest, "head_loss": head_loss}
         return gradient(hardest, self.encoder), Step(head_loss, figures)
 
-    def reweighted(self, rows: Tensor, direction: Direction) -> Step:
-        """The step on these rows' reweighted InfoNCE loss."""
-        views = self.task.source.views(rows)
+    def reweighted(self, views: Tensor, direction: Direction) -> Step:
+        """The step on these views' reweighted InfoNCE loss."""
         projections, tangents = along(self.projected, direction, views)
         loss, weights = weighted_info_nce(
             projections, tangents if self.options["reweight"] else None, self.options["temperature"]

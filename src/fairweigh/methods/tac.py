@@ -15,6 +15,7 @@ from torch.nn import functional
 from fairweigh.errors import InputError
 from fairweigh.methods.supervised import Supervised
 from fairweigh.nn.group_losses import dependence_loss, error_gap_loss
+from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import Phase, Step
 from fairweigh.training.task import UNKNOWN, Draws, Task
 
@@ -34,26 +35,30 @@ class TAC(Supervised):
             raise InputError('The method "tac" needs sensitive_features for some labelled rows.')
         self.draw_grouped = Draws(grouped, task.weights)
         self.group_encoder = task.modality.encoder()
-        sizes = (task.groups.amax(dim=0) + 1).clamp(min=1).tolist()
+        self.sizes = (task.groups.amax(dim=0) + 1).clamp(min=1).tolist()
         width = task.modality.embedding_width
-        self.group_heads = nn.ModuleList(nn.Linear(width, size) for size in sizes)
+        self.group_heads = nn.ModuleList(nn.Linear(width, size) for size in self.sizes)
         self.body["group_encoder"] = self.group_encoder.to(task.device)
         self.heads["group_heads"] = self.group_heads.to(task.device)
 
     def phases(self) -> Iterable[Phase]:
         (phase,) = super().phases()
 
-        def step(number: int) -> Step:
-            supervised, fair = phase.step(number), self.group_step()
+        def draw(number: int) -> Batch:
+            return *phase.draw(number), *self.grouped_batch()
+
+        def step(views: Tensor, labels: Tensor, *grouped: Tensor) -> Step:
+            supervised, fair = phase.step(views, labels), self.group_step(*grouped)
             return Step(supervised.loss + fair.loss, supervised.figures | fair.figures)
 
-        yield replace(phase, step=step)
+        yield replace(phase, draw=draw, step=step)
 
-    def group_step(self) -> Step:
+    def grouped_batch(self) -> Batch:
         task = self.task
         rows = self.draw_grouped(task.batch_size)
-        labels, groups = task.to_device(task.labels[rows]), task.to_device(task.groups[rows])
-        inputs = task.source.clean(rows)
+        return task.source.clean(rows), *map(task.to_device, (task.labels[rows], task.groups[rows]))
+
+    def group_step(self, inputs: Tensor, labels: Tensor, groups: Tensor) -> Step:
         embeddings, traits = self.encoder(inputs), self.group_encoder(inputs)
         group_losses = [
             functional.cross_entropy(head(traits), codes, ignore_index=UNKNOWN, reduction="none")
@@ -67,7 +72,10 @@ class TAC(Supervised):
 
     def gap(self, losses: Tensor, labels: Tensor, groups: Tensor) -> Tensor:
         """The weighted loss on error gaps. A row's error is the chance given to wrong classes."""
-        gaps = [error_gap_loss(-(-losses).expm1(), labels, codes) for codes in groups.T]
+        gaps = [
+            error_gap_loss(-(-losses).expm1(), labels, codes, (self.task.classes, size))
+            for codes, size in zip(groups.T, self.sizes, strict=True)
+        ]
         return torch.stack(gaps).sum() * float(self.options["gap_weight"])
 
     def reduce_head_losses(self, losses: Tensor) -> Tensor:

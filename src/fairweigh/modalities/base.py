@@ -10,6 +10,11 @@ import torch
 from torch import Tensor, nn
 
 
+def to_device(values: Tensor, device: torch.device) -> Tensor:
+    """Only a copy from pinned memory leaves the host free to go on."""
+    return (values.pin_memory() if device.type == "cuda" else values).to(device, non_blocking=True)
+
+
 @dataclass(frozen=True)
 class Plain:
     """Rows as ordinary columns, for trees: numbers, or a category's code where `categorical`."""

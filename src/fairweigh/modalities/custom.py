@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from fairweigh.errors import InputError
-from fairweigh.modalities.base import Modality, Source
+from fairweigh.modalities.base import Modality, Source, to_device
 from fairweigh.modalities.mixup import noisy_views
 
 Augmentation = Callable[[Tensor], Tensor]
@@ -107,7 +107,7 @@ class TensorRows(Source):
         self.spread = 1.0 if augment else rows.std(dim=0, correction=0).to(device)
 
     def clean(self, rows: Tensor) -> Tensor:
-        return self.rows[rows].to(self.device, non_blocking=True)
+        return to_device(self.rows[rows], self.device)
 
     def views(self, rows: Tensor) -> Tensor:
         batch = self.clean(rows)

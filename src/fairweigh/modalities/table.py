@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from fairweigh import limits
 from fairweigh.errors import FairweighWarning, InputError, listing, missing_column
-from fairweigh.modalities.base import Modality, Plain, Source
+from fairweigh.modalities.base import Modality, Plain, Source, to_device
 from fairweigh.modalities.columns import OTHER, Column, read_column
 from fairweigh.modalities.features import Features, Ramps
 from fairweigh.modalities.mixup import noisy_views
@@ -148,7 +148,7 @@ class TableRows(Source):
         self.spread = self.clean(torch.randperm(len(encoded))[:2048]).std(dim=0, correction=0)
 
     def _encoded(self, rows: Tensor) -> Tensor:
-        return self.encoded.index_select(0, rows.to(self.encoded.device, non_blocking=True))
+        return self.encoded.index_select(0, to_device(rows, self.encoded.device))
 
     def clean(self, rows: Tensor) -> Tensor:
         features: Tensor = self.stem(self._encoded(rows))

@@ -12,21 +12,23 @@ def dependence_loss(first: Tensor, second: Tensor) -> Tensor:
     return (standardised(first).T @ standardised(second) / len(first)).square().mean()
 
 
-def error_gap_loss(errors: Tensor, labels: Tensor, groups: Tensor) -> Tensor:
-    """How far the groups' mean errors lie apart within each class. All arguments are (n,).
+def error_gap_loss(
+    errors: Tensor, labels: Tensor, groups: Tensor, shape: tuple[int, int]
+) -> Tensor:
+    """How far the groups' mean errors lie apart within each class. The tensors are (n,).
 
     It sums the variance of those means over the classes. For two groups and two classes, that is
-    (ΔTPR² + ΔFPR²)/4. A negative group is unknown, and stays out.
+    (ΔTPR² + ΔFPR²)/4. A negative group is unknown, and stays out. `shape` counts the classes and
+    the groups.
 
     >>> import torch
-    >>> error_gap_loss(torch.tensor([1.0, 0.0]), torch.tensor([0, 0]), torch.tensor([0, 1]))
+    >>> error_gap_loss(torch.tensor([1.0, 0.0]), torch.tensor([0, 0]), torch.tensor([0, 1]), (1, 2))
     tensor(0.2500)
     """
-    known = groups >= 0
-    cells = labels[known], groups[known]
-    empty = errors.new_zeros(int(labels.max()) + 1, int(groups.max()) + 1)
-    sizes = empty.index_put(cells, errors.new_ones(()), accumulate=True)
-    means = empty.index_put(cells, errors[known], accumulate=True) / sizes.clamp(min=1)
+    known = (groups >= 0).to(errors.dtype)
+    cells, empty = labels * shape[1] + groups.clamp(min=0), errors.new_zeros(shape).flatten()
+    sizes = empty.index_add(0, cells, known).view(shape)
+    means = empty.index_add(0, cells, known * errors).view(shape) / sizes.clamp(min=1)
     shares = sizes.sign() / sizes.sign().sum(dim=1, keepdim=True).clamp(min=1)
     centres = (shares * means).sum(dim=1, keepdim=True)
     return (shares * (means - centres).square()).sum()

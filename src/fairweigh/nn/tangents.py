@@ -40,7 +40,9 @@ def _batch_norm(
     (x, x_dot), (scale, scale_dot), (shift, shift_dot) = map(_parts, (input, weight, bias))
     if not training or x_dot is None or scale_dot is None:
         return functional.batch_norm(input, *running, weight, bias, training, momentum, eps)
-    value, mean, inverse_std = torch.native_batch_norm(x, scale, shift, *running, True, momentum, eps)
+    value, mean, inverse_std = torch.native_batch_norm(
+        x, scale, shift, *running, True, momentum, eps
+    )
     with torch.no_grad():
         statistics, wanted = (None, None, mean, inverse_std), [True, False, False]
         tangent = torch.ops.aten.native_batch_norm_backward(

@@ -47,17 +47,13 @@ class Checkpoint:
             raise InputError(f'"{self.path}" is not a checkpoint. Move it first.') from error
         return Position(**json.loads(metadata["position"])), tensors
 
-    def restore(self, layers: nn.Module, optimisers: list[torch.optim.Adam]) -> None:
+    def restore(self, layers: nn.Module, moments: list[Tensor]) -> None:
         """Put back what was read, once."""
         if not self._tensors:
             return
         layers.load_state_dict(self._under("layers/"))
-        for number, optimiser in enumerate(optimisers):
-            state = optimiser.state_dict()
-            for name, value in self._under(f"optimiser{number}/").items():
-                parameter, moment = name.split("/")
-                state["state"].setdefault(int(parameter), {})[moment] = value
-            optimiser.load_state_dict(state)
+        for number, moment in enumerate(moments):
+            moment.copy_(self._tensors[f"moments/{number}"])
         torch.set_rng_state(self._tensors["random"])
         if self.device.type == "cuda":
             torch.cuda.set_rng_state(self._tensors["gpu_random"], self.device)
@@ -67,15 +63,11 @@ class Checkpoint:
         found = self._tensors.items()
         return {name.removeprefix(prefix): t for name, t in found if name.startswith(prefix)}
 
-    def save_if_due(
-        self, position: Position, layers: nn.Module, optimisers: list[torch.optim.Adam]
-    ) -> None:
+    def save_if_due(self, position: Position, layers: nn.Module, moments: list[Tensor]) -> None:
         if self.path is None or time.monotonic() - self._saved_at < SECONDS_BETWEEN:
             return
         tensors = {f"layers/{name}": value for name, value in layers.state_dict().items()}
-        for number, optimiser in enumerate(optimisers):
-            for parameter, moments in optimiser.state_dict()["state"].items():
-                tensors |= {f"optimiser{number}/{parameter}/{k}": v for k, v in moments.items()}
+        tensors |= {f"moments/{number}": moment for number, moment in enumerate(moments)}
         tensors["random"] = torch.get_rng_state()
         if self.device.type == "cuda":
             tensors["gpu_random"] = torch.cuda.get_rng_state(self.device)

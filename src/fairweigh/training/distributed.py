@@ -35,6 +35,10 @@ def together() -> Iterator[None]:
         yield
 
 
+def is_shared() -> bool:
+    return _joined.get()
+
+
 def leads() -> bool:
     return not _joined.get() or dist.get_rank() == 0
 

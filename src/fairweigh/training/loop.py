@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from fairweigh.progress import track
+from fairweigh.training.adam import Adam
 from fairweigh.training.checkpoint import Checkpoint, History
+from fairweigh.training.graphs import Batch, Figures, Replayed
 
 HEAD_RATE = 1e-2
 RECORDS = 40  # for each phase, in the history
-STRIDE = 4  # checkpoints fall on its multiples, so a method may reuse work within one
+STRIDE = 4  # steps that no checkpoint or graph divides, so a method may reuse work among them
 
 
 @dataclass
@@ -21,16 +23,19 @@ class Step:
     """One loss to descend, figures for the history, and whether the encoder sits this step out."""
 
     loss: Tensor
-    figures: dict[str, Tensor] = field(default_factory=dict)
+    figures: Figures = field(default_factory=dict)
     idle: Tensor | None = None
 
 
 @dataclass
 class Phase:
+    """`draw` puts a step's batch on the device. `step` takes its tensors, and stays there."""
+
     name: str
     steps: int
     learning_rate: float
-    step: Callable[[int], Step]
+    draw: Callable[[int], Batch]
+    step: Callable[..., Step]
     decays: bool = False  # whether the rates fall linearly to zero
 
 
@@ -43,56 +48,67 @@ class Learner(Protocol):
     def phases(self) -> Iterable[Phase]: ...
 
 
-def train(learner: Learner, checkpoint: Checkpoint, half_precision: bool = False) -> History:
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    half_precision: bool = False
+    graphs: bool = False
+
+
+class Descent:
+    """One phase's optimisers, and its steps."""
+
+    def __init__(self, learner: Learner, phase: Phase, hardware: Hardware) -> None:
+        self.phase, self.hardware = phase, hardware
+        self.body = Adam(learner.body, phase.learning_rate)
+        self.heads = Adam(learner.heads, HEAD_RATE)
+        self._replayed = Replayed(self._descend, hardware.device) if hardware.graphs else None
+
+    def stride(self, numbers: range) -> Figures:
+        """Take these steps. Each figure has a value for each."""
+        return (self._replayed or self._descend)(map(self._batch, numbers))
+
+    def _batch(self, number: int) -> Batch:
+        share = 1 - number / self.phase.steps if self.phase.decays else 1.0
+        return torch.full((), share, device=self.hardware.device), *self.phase.draw(number)
+
+    def _descend(self, batches: Iterable[Batch]) -> Figures:
+        kind, half, figures = self.hardware.device.type, self.hardware.half_precision, []
+        for share, *batch in batches:
+            with torch.autocast(kind, torch.bfloat16, half, cache_enabled=False):
+                step = self.phase.step(*batch)
+            step.loss.backward()
+            self.body.step(share, step.idle)
+            self.heads.step(share)
+            figures.append({name: value.detach() for name, value in step.figures.items()})
+        return {name: torch.stack([step[name] for step in figures]) for name in figures[0]}
+
+
+def train(learner: Learner, checkpoint: Checkpoint, hardware: Hardware) -> History:
     """Run the learner's phases, and return its figures, averaged over stretches of steps."""
     layers = nn.ModuleList([learner.body, learner.heads]).train()
     at = checkpoint.position
     # All are made now, so that their seeds don't depend on where a run resumes.
     for phase in list(learner.phases())[at.phase :]:
-        optimisers = optimisers_for(learner, phase)
-        checkpoint.restore(layers, optimisers)
+        descent = Descent(learner, phase, hardware)
+        moments = descent.body.tensors() + descent.heads.tensors()
+        checkpoint.restore(layers, moments)
         stretch = STRIDE * min(ceil(phase.steps / STRIDE / RECORDS), 25)
         figures = []
-        for number in track(range(at.step, phase.steps), phase.name):
-            figures.append(take_step(phase, number, optimisers, half_precision))
-            at.step = number + 1
+        for first in track(range(at.step, phase.steps, STRIDE), phase.name):
+            at.step = min(first + STRIDE, phase.steps)
+            figures.append(descent.stride(range(first, at.step)))
             if at.step % stretch == 0 or at.step == phase.steps:
                 at.history.append({"phase": phase.name, "step": at.step, **_means(figures)})
                 figures.clear()
-                checkpoint.save_if_due(at, layers, optimisers)
+                checkpoint.save_if_due(at, layers, moments)
         at.phase, at.step = at.phase + 1, 0
     layers.eval()
     return at.history
 
 
-def optimisers_for(learner: Learner, phase: Phase) -> list[torch.optim.Adam]:
-    return [_adam(learner.body, phase.learning_rate), _adam(learner.heads, HEAD_RATE)]
-
-
-def take_step(
-    phase: Phase, number: int, optimisers: list[torch.optim.Adam], half_precision: bool = False
-) -> dict[str, Tensor]:
-    device = optimisers[0].param_groups[0]["params"][0].device
-    with torch.autocast(device.type, torch.bfloat16, half_precision, cache_enabled=False):
-        step = phase.step(number)
-    step.loss.backward()
-    # Fused Adam skips a step on this flag, as it does for GradScaler, without waiting for a GPU.
-    optimisers[0].found_inf = None if step.idle is None else step.idle.float()  # type: ignore[attr-defined]
-    for optimiser in optimisers:
-        remaining = 1 - number / phase.steps if phase.decays else 1
-        optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * remaining
-        optimiser.step()
-        optimiser.zero_grad()
-    return {name: value.detach() for name, value in step.figures.items()}
-
-
-def _adam(module: nn.Module, rate: float) -> torch.optim.Adam:
-    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    return torch.optim.Adam(trained, lr=rate, fused=True)
-
-
-def _means(figures: list[dict[str, Tensor]]) -> dict[str, float]:
+def _means(figures: list[Figures]) -> dict[str, float]:
     return {
-        name: torch.stack([step[name] for step in figures]).float().mean().item()
+        name: torch.cat([stride[name] for stride in figures]).float().mean().item()
         for name in figures[0]
     }

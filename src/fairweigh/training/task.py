@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fairweigh.fairness.rule import Goal
-from fairweigh.modalities.base import Modality, Source
+from fairweigh.modalities.base import Modality, Source, to_device
 
 UNKNOWN = -1  # as a label or a group
 MOST_STEPS = 4000  # of one phase, unless the user sets the epochs
@@ -38,7 +38,7 @@ class Task:
         return unlabelled if len(unlabelled) >= self.batch_size else torch.arange(len(self.labels))
 
     def to_device(self, values: Tensor) -> Tensor:
-        return values.to(self.device, non_blocking=True)
+        return to_device(values, self.device)
 
 
 class Batches:

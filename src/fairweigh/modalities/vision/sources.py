@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairweigh.modalities.base import Source
+from fairweigh.modalities.base import Source, to_device
 from fairweigh.modalities.custom import Augmentation, two_views
 from fairweigh.modalities.vision.augmenting import to_pixels, to_unit
 from fairweigh.modalities.vision.cache import spilled
@@ -22,9 +22,7 @@ CHUNK = 4096
 
 
 def _fetch(array: np.ndarray, rows: Tensor, device: torch.device) -> Tensor:
-    """Only a copy from pinned memory leaves the host free to go on."""
-    batch = torch.from_numpy(array[rows.numpy()])
-    return (batch.pin_memory() if device.type == "cuda" else batch).to(device, non_blocking=True)
+    return to_device(torch.from_numpy(array[rows.numpy()]), device)
 
 
 def _spread_out(rows: int, most: int) -> np.ndarray:
@@ -58,10 +56,7 @@ class PixelRows(Source):
         return to_unit(_fetch(self.pixels, rows, self.device))
 
     def views(self, rows: Tensor) -> Tensor:
-        batch = self.clean(rows)
-        # Half precision can't place a crop to the pixel.
-        with torch.autocast(self.device.type, enabled=False):
-            return two_views(self.augment, batch)
+        return two_views(self.augment, self.clean(rows))
 
 
 class FeatureRows(Source):

@@ -1,0 +1,51 @@
+"""CUDA graphs, for encoders so small that their kernels take longer to launch than to run."""
+
+import gc
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor
+
+Batch = tuple[Tensor, ...]
+Figures = dict[str, Tensor]
+Work = Callable[[Iterable[Batch]], Figures]
+
+
+class Replayed:
+    """Record `work` once, then run it with one launch.
+
+    `work` must stay on the device, and take all that varies from its batches. The first batches of
+    any shape run as usual, since libraries set themselves up in ways that can't be recorded.
+    """
+
+    def __init__(self, work: Work, device: torch.device) -> None:
+        self.work, self.device = work, device
+        # Autograd remembers the stream of the warm-up, and the default one can't be recorded.
+        self.stream = torch.cuda.Stream(device)
+        self.shapes: list[list[torch.Size]] = []
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, batches: Iterable[Batch]) -> Figures:
+        batches = list(batches)
+        shapes = [[tensor.shape for tensor in batch] for batch in batches]
+        if shapes != self.shapes:
+            self.shapes, self.graph = shapes, None
+            return self._warm_up(batches)
+        if self.graph is None:
+            self.inputs = [tuple(tensor.clone() for tensor in batch) for batch in batches]
+            gc.collect()  # an earlier graph that was freed while recording would spoil this one
+            self.graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self.graph, None, self.stream, capture_error_mode="thread_local"):
+                self.outputs = self.work(self.inputs)
+        for recorded, new in zip(sum(self.inputs, ()), sum(batches, ()), strict=True):
+            recorded.copy_(new)
+        self.graph.replay()
+        return {name: value.clone() for name, value in self.outputs.items()}
+
+    def _warm_up(self, batches: list[Batch]) -> Figures:
+        usual = torch.cuda.current_stream(self.device)
+        self.stream.wait_stream(usual)
+        with torch.cuda.stream(self.stream):
+            figures = self.work(batches)
+        usual.wait_stream(self.stream)
+        return figures
