@@ -1,8 +1,11 @@
 """The scikit-learn estimator."""
 
 import warnings
+from collections.abc import Iterable
+from contextlib import ExitStack
 from copy import deepcopy
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +21,7 @@ from fairweigh import fitting, model_file
 from fairweigh.errors import FairweighWarning, InputError
 from fairweigh.explanation import Explainer, average_row, top_reasons
 from fairweigh.fairness.rule import Constraint
-from fairweigh.inputs import as_frame, column_names, fit_modality, modality_name, take
+from fairweigh.inputs import as_frame, check_stream, column_names, fit_modality, modality_name, take
 from fairweigh.matching import matched, select
 from fairweigh.methods import METHODS
 from fairweigh.modalities.custom import Augmentation
@@ -48,7 +51,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
     encoder : For images, a timm model's name. For any data, your own torch module.
     encoder_options : For images: pretrained, train_all, image_size and views.
     augmentation : With your own module, a function from a batch to a random view of it.
-    epochs : Passes over the unlabelled rows. None makes two, within a cap on the steps.
+    epochs : Passes over every unlabelled row. None makes two, within caps on rows and steps.
     batch_size : Unlabelled rows in a step.
     method_options : The method's own settings, such as {"top_k": 0.1} or {"cutoff": 1.0}.
     device : Where to train. None takes a GPU if there is one.
@@ -90,9 +93,18 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        stream: Iterable[Any] | None = None,
     ) -> Self:
-        """Train on all rows. A missing label marks an unlabelled row, and groups may be missing."""
+        """Train on all rows. A missing label marks an unlabelled row, and groups may be missing.
+
+        `stream` gives more unlabelled rows of a table, a frame at a time, for contrastive steps.
+        """
         settings = self.get_params(deep=False)
         check_settings(settings)
         method, device = METHODS[self.method], read_device(self.device)
@@ -100,6 +112,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         rows = as_frame(X) if name == "table" else X
         if len(rows) < 2:
             raise InputError(f"Training needs at least two rows, but X has {len(rows)} sample(s).")
+        check_stream(stream, name)
         reference = row_order(len(rows), X, y)
         labels, weights = read_labels(y, reference), read_weights(sample_weight, reference)
         classes, codes = encode_labels(labels, counted=weights > 0)
@@ -108,13 +121,16 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         if attributes and not method.learns_from_groups:
             raise InputError(f'The method "{self.method}" does not use sensitive_features.')
 
-        with fitting.seeded(read_seed(self.random_state), device):
-            needed = (codes != UNKNOWN) | (groups != UNKNOWN).any(axis=1)
-            width = rows.shape[1] if name == "table" else 1
-            weights = fitting.thinned(weights, needed, width)
+        with fitting.seeded(read_seed(self.random_state), device), ExitStack() as files:
+            if self.epochs is None:
+                needed = (codes != UNKNOWN) | (groups != UNKNOWN).any(axis=1)
+                weights = fitting.thinned(weights, needed, rows.shape[1] if name == "table" else 1)
             used = np.flatnonzero(weights)
             kept = take(rows, used) if len(used) < len(rows) else rows
             modality, stem, source = self._prepare(name, kept, device)
+            if stream is not None:
+                more = (matched(part, list(rows), bool(column_names(X))) for part in stream)
+                stream = chain([kept[codes[used] == UNKNOWN]], more)
             task = Task(
                 modality=modality,
                 source=source,
@@ -126,6 +142,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
                 epochs=self.epochs,
                 batch_size=self.batch_size,
                 device=device,
+                stream=files.enter_context(fitting.streamed(modality, stream, self.batch_size)),
             )
             fit = fitting.fit(task, stem, method, self.method_options or {}, self.checkpoint)
         columns = list(as_frame(rows).columns) if isinstance(rows, pd.DataFrame) else []

@@ -1,11 +1,13 @@
 """From checked inputs to a fitted model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ from fairweigh.network import Network
 from fairweigh.training import distributed
 from fairweigh.training.checkpoint import Checkpoint, History
 from fairweigh.training.loop import Hardware, train
+from fairweigh.training.stream import Stream
 from fairweigh.training.task import UNKNOWN, Task
 
 MOST_POOL_ROWS = 500_000
@@ -77,6 +80,18 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def streamed(
+    modality: Modality, frames: Iterable[Any] | None, batch_size: int
+) -> Iterator[Stream | None]:
+    """The frames' rows, in a file that has no name, so that not even a crash leaves it."""
+    if frames is None:
+        yield None
+        return
+    with TemporaryFile() as file:
+        yield Stream(chain.from_iterable(map(modality.batches, frames)), batch_size, file)
+
+
 def fit(
     task: Task,
     stem: nn.Module,
@@ -117,6 +132,8 @@ def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> 
     sample = task.source.clean(rows.long()).float().cpu()
     for values in (torch.get_rng_state(), task.labels, task.weights, task.groups, sample):
         digest.update(values.numpy().tobytes())
+    if task.stream:
+        digest.update(task.stream[0].numpy().tobytes() + str(task.stream.rows).encode())
     return digest.hexdigest()
 
 

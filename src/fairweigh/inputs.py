@@ -1,6 +1,7 @@
 """Check `X`, and pick the modality that it belongs to."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -55,6 +56,18 @@ def modality_name(X: Any, encoder: object) -> str:
     if len(shape) == 4 and (not own or (shape[3] == 3 and str(X.dtype).endswith("uint8"))):
         return "image"
     return "custom" if own else "table"
+
+
+def check_stream(stream: Any, name: str) -> None:
+    if stream is None:
+        return
+    if name != "table":
+        raise InputError("`stream` is for tables. Images in X are read from disk as it is.")
+    if isinstance(stream, str) or hasattr(stream, "shape") or not isinstance(stream, Iterable):
+        raise InputError(
+            "`stream` must give one frame after another, as pandas.read_csv with a chunksize "
+            f"does, but it is a {type(stream).__name__}."
+        )
 
 
 def fit_modality(

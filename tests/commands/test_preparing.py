@@ -137,6 +137,30 @@ def test_a_large_file_is_sampled_and_keeps_its_scarce_rows(people, prepare, monk
     assert done.weights[~done.training.labelled] == pytest.approx(520 / others)
 
 
+@pytest.mark.filterwarnings("ignore:Of 600 rows")
+@pytest.mark.parametrize("second_file", [False, True])
+@pytest.mark.parametrize("split", [{}, {"split_by_person": "applicant"}, {"split_by_date": "day"}])
+def test_the_stream_has_every_other_row_but_no_held_out_person(
+    people, prepare, monkeypatch, split, second_file
+):
+    monkeypatch.setattr(loading, "MOST_ROWS", 100)
+    monkeypatch.setattr("fairweigh.files.sampling.SCARCE_ROWS", 10)
+    rows = people.assign(serial=people.index, repaid=people["repaid"].where(people.index % 2 == 0))
+    if second_file:
+        pool = rows[1::2].drop(columns="repaid")
+        pool["applicant"] = pool["applicant"].str.upper()
+        done = prepare(rows[::2], unlabeled=pool, every_row=True, **split)
+    else:
+        done = prepare(rows, every_row=True, **split)
+    streamed = pd.concat(done.stream)
+    assert list(streamed) == list(done.training.features)
+    apart = rows["serial"].isin(done.test.features["serial"])
+    if "split_by_person" in split:
+        apart = rows["applicant"].isin(rows["applicant"][apart])
+    trained = [*done.training.features["serial"], *streamed["serial"]]
+    assert sorted(trained) == list(rows["serial"][~apart])
+
+
 @pytest.mark.parametrize("rows", [3, 40, 600])
 def test_boosting_takes_any_table(people, rows):
     table = people[["hours", "job", "applicant"]].assign(

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import fairweigh
-from fairweigh.experiments import training
+from fairweigh.experiments import loading, training
 from fairweigh.experiments.loading import Reading
 from fairweigh.experiments.preparing import Plan, prepare_files
 from fairweigh.report import Report
@@ -171,3 +171,16 @@ def test_demo_hides_labels_and_groups_and_shows_both_models(tmp_path, run, repor
     for words in ("2,400 rows, 480 of them", "Gradient boosting", "Selected, %", "errors by race"):
         assert words in output
     assert report(tmp_path / "fairweigh-demo")["overall"][0]["accuracy"] > 0.78
+
+
+@pytest.mark.parametrize(("epochs", "streamed"), [([], 0), (["--epochs", 3], 3)])
+def test_epochs_pass_over_every_row_of_a_sampled_file(
+    people, run, tmp_path, monkeypatch, epochs, streamed
+):
+    monkeypatch.setattr(loading, "MOST_ROWS", 100)
+    rows = people.drop(columns=["applicant", "sex"])
+    rows.assign(repaid=rows["repaid"][:100]).to_csv(tmp_path / "data.csv", index=False)
+    options = ["--label", "repaid", "--batch-size", 10, "--out", tmp_path, *epochs]
+    output = run("train", tmp_path / "data.csv", *options)
+    assert ("join the contrastive steps" in output) == bool(streamed)
+    assert fairweigh.load(tmp_path).history_.step.iloc[-1] == (streamed * 50 or 2 * 10)

@@ -11,7 +11,7 @@ from torch import nn
 from fairweigh import FairClassifier, InputError
 from fairweigh.training import checkpoint, loop
 from fairweigh.training.adam import Adam
-from fairweigh.training.task import Batches, Draws
+from fairweigh.training.batches import Batches, Draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
 

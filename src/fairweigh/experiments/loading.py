@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -51,6 +52,13 @@ class Reading:
         return self.table(path)
 
 
+class Rest(NamedTuple):
+    """A table that has more rows than were read."""
+
+    table: TableFile
+    sampled: pd.Index  # the positions of those that were
+
+
 @dataclass(frozen=True)
 class Loaded:
     """What was read. `data` is a sample where the file has too many rows to hold."""
@@ -61,6 +69,7 @@ class Loaded:
     set_aside: dict[str, str] = field(default_factory=dict)  # why each other column is no input
     keys: pd.Series | None = None  # the column to split the rows by
     notation: Notation | None = None  # of a table
+    rest: tuple[Rest, ...] = ()
 
 
 def load(
@@ -110,7 +119,14 @@ def load(
     else:
         inputs, notation = source.paths, None
     data = Dataset(inputs, labels, frame.reindex(columns=attributes))
-    return Loaded(data, rows, labelled, set_aside, frame[key] if key else None, notation)
+    keys = frame[key] if key else None
+    return Loaded(data, rows, labelled, set_aside, keys, notation, rest_of(source, frame, rows))
+
+
+def rest_of(source: TableFile | ImageFolder, drawn: pd.DataFrame, rows: int) -> tuple[Rest, ...]:
+    if isinstance(source, TableFile) and len(drawn) < rows:
+        return (Rest(source, drawn.index),)
+    return ()
 
 
 def columns_of(source: TableFile | ImageFolder) -> list[str]:

@@ -14,6 +14,7 @@ from fairweigh.experiments.audits import Bins, named_bins
 from fairweigh.experiments.datasets import Dataset
 from fairweigh.experiments.loading import Loaded, Reading, columns_of, load, tell
 from fairweigh.experiments.second_files import joined, load_like, open_second
+from fairweigh.experiments.streaming import LeftOut
 from fairweigh.files import Notation
 from fairweigh.targets import encode_labels
 
@@ -30,6 +31,7 @@ class Plan:
     labelled: float | None = None
     learn_from_groups: bool = False
     seed: int = 0
+    every_row: bool = False  # whether the rows that a sample leaves out are streamed
 
     def __post_init__(self) -> None:
         if not 0 < self.holdout < 1:
@@ -49,6 +51,7 @@ class Prepared:
     notes: list[str] = field(default_factory=list)
     notation: Notation | None = None
     weights: np.ndarray | None = None  # of the training rows, where they are a sample
+    stream: LeftOut | None = None
 
 
 def prepare_files(
@@ -89,12 +92,15 @@ def prepare(
     data = loaded.data
     encode_labels(data.labels, data.labelled)
     bins = named_bins(bins, data.groups)
+    people = None
     if apart and plan.test:
         training, test, how = data, apart.data, f'those of "{plan.test.resolve().name}"'
         test = test.take(test.labelled | _known(test, bins).any(axis=1))
     else:
         split = _split(loaded, np.asarray(_known(data, bins).any(axis=1)), plan)
         training, test, how = data.take(split.training), data.take(split.test), split.how
+        if plan.split_by_person and loaded.keys is not None:
+            people = loaded.keys[~split.training]
     if not test.labelled.any():
         raise InputError("No labelled row is left to test the model on. Label more rows.")
     weights = _weights(loaded, training.labelled) if loaded.rows > len(data) else None
@@ -112,10 +118,13 @@ def prepare(
         )
     if plan.learn_from_groups and not _known(training, bins).any():
         raise InputError("--learn-from-groups needs known groups among the training rows too.")
+    stream = LeftOut(loaded.rest, data.features, people) if plan.every_row and loaded.rest else None
     notes = [_sampled(part) for part in (loaded, apart) if part and part.rows > len(part.data)]
+    if stream:
+        notes[0] += " The other rows join the contrastive steps, without their labels."
     tell(notes)
     return Prepared(
-        name, training, test, how, plan, loaded.set_aside, notes, loaded.notation, weights
+        name, training, test, how, plan, loaded.set_aside, notes, loaded.notation, weights, stream
     )
 
 

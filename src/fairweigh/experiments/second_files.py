@@ -8,7 +8,15 @@ import pandas as pd
 
 from fairweigh.errors import InputError, listing
 from fairweigh.experiments.datasets import Dataset
-from fairweigh.experiments.loading import Loaded, Reading, columns_of, draw, read_labels, tell
+from fairweigh.experiments.loading import (
+    Loaded,
+    Reading,
+    columns_of,
+    draw,
+    read_labels,
+    rest_of,
+    tell,
+)
 from fairweigh.files import Kind, TableFile
 from fairweigh.files.images import ImageFolder
 from fairweigh.files.names import Names
@@ -58,7 +66,7 @@ def load_like(
     else:
         features = source.paths
     data = Dataset(features, labels, rest.reindex(columns=like.groups.columns))
-    return Loaded(data, rows, labelled, keys=rest.get(key))
+    return Loaded(data, rows, labelled, keys=rest.get(key), rest=rest_of(source, frame, rows))
 
 
 def joined(first: Loaded, second: Loaded) -> Loaded:
@@ -79,7 +87,8 @@ def joined(first: Loaded, second: Loaded) -> Loaded:
     if keys is not None:
         keys = pd.concat([keys, second.keys], ignore_index=True).reindex(groups.index)
     data = Dataset(features, labels, groups)
-    return replace(first, data=data, rows=first.rows + second.rows, keys=keys)
+    rows, rest = first.rows + second.rows, first.rest + second.rest
+    return replace(first, data=data, rows=rows, keys=keys, rest=rest)
 
 
 def kind_of(column: pd.Series) -> Kind:

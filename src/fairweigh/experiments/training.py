@@ -53,6 +53,7 @@ def train_on_files(
             "--encoder, --train-all, --from-scratch, --image-size and --show-views are for a "
             f'folder of images, and "{path}" is not one.'
         )
+    plan = replace(plan, every_row=model.epochs is not None)
     prepared = prepare_files(path, label, sensitive, reading, plan, standard.bins)
     announce(preview(prepared))
     _check_test_rows(prepared.test)
@@ -89,7 +90,13 @@ def train(
         groups = read_groups(training.groups, training.labels, standard.bins)
     model.set_params(checkpoint=out / CHECKPOINT)
     with together():
-        model.fit(training.features, training.labels, prepared.weights, sensitive_features=groups)
+        model.fit(
+            training.features,
+            training.labels,
+            prepared.weights,
+            sensitive_features=groups,
+            stream=prepared.stream,
+        )
     if not is_first_process():
         return None
     # So that `predict` reads a new file as this one was read.

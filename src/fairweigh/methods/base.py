@@ -15,9 +15,10 @@ from fairweigh.fairness.linear import fit_head
 from fairweigh.fairness.rule import Rule
 from fairweigh.network import head_inputs
 from fairweigh.nn import supervised_contrastive_loss
+from fairweigh.training.batches import Batches, Draws, capped
 from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import Phase, Step
-from fairweigh.training.task import Batches, Draws, Task
+from fairweigh.training.task import Task
 
 MOST_SAMPLE_ROWS = 20_000
 MOST_SAMPLE_CELLS = 2**25
@@ -55,13 +56,13 @@ class Method(ABC):
 
     def pool_steps(self, passes: int = 2) -> int:
         """Steps for the user's epochs, or else for the method's own passes over the pool."""
-        if self.task.epochs is not None:
-            return self.task.epochs * self.pool.per_pass
-        return self.pool.steps(passes, least=10)
+        per_pass, epochs = (self.task.stream or self.pool).per_pass, self.task.epochs
+        return capped(passes * per_pass, least=10) if epochs is None else epochs * per_pass
 
     def draw_views(self, number: int) -> Batch:
         """Two views of each unlabelled row of this step."""
-        return (self.task.source.views(self.pool[number]),)
+        source, stream = self.task.source, self.task.stream
+        return (source.views_of(stream[number]) if stream else source.views(self.pool[number]),)
 
     def labelled_batch(self, size: int) -> Batch:
         """Random labelled rows, and their labels."""
@@ -88,7 +89,8 @@ class Method(ABC):
             head_loss = self.head_losses(embeddings.detach(), labels).mean()
             return Step(loss + head_loss, {"supervised_loss": loss, "head_loss": head_loss})
 
-        return Phase("Pre-training", batches.steps(passes, least=30), 1e-3, draw, step)
+        steps = capped(passes * batches.per_pass, least=30)
+        return Phase("Pre-training", steps, 1e-3, draw, step)
 
     def reduce_head_losses(self, losses: Tensor) -> Tensor:
         """What the last head minimises, from the labelled rows' weighted losses."""

@@ -16,9 +16,10 @@ from fairweigh.fairness.linear import calibrate, least_squares, linear_layer
 from fairweigh.fairness.teacher import ALWAYS_TRAIN, Examples, Lesson, assign_folds, teach
 from fairweigh.methods.base import MOST_SAMPLE_ROWS, Outcome
 from fairweigh.methods.paper import Paper
+from fairweigh.training.batches import Batches, Draws, capped
 from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import STRIDE, Phase, Step
-from fairweigh.training.task import UNKNOWN, Batches, Draws, Task
+from fairweigh.training.task import UNKNOWN, Task
 
 TEACHING_RATE = 1e-2
 MOST_TAUGHT_ROWS = 200_000
@@ -71,7 +72,7 @@ class Fair(Paper):
             loss = self.head_losses(self.encoder(inputs), risks).mean()
             return Step(loss, {"teacher_loss": loss})
 
-        steps = batches.steps(6, least=30)
+        steps = capped(6 * batches.per_pass, least=30)
         return Phase("Pre-training", steps, TEACHING_RATE, draw, step, decays=True)
 
     def draw(self, number: int) -> Batch:

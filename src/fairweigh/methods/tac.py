@@ -15,9 +15,10 @@ from torch.nn import functional
 from fairweigh.errors import InputError
 from fairweigh.methods.supervised import Supervised
 from fairweigh.nn.group_losses import dependence_loss, error_gap_loss
+from fairweigh.training.batches import Draws
 from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import Phase, Step
-from fairweigh.training.task import UNKNOWN, Draws, Task
+from fairweigh.training.task import UNKNOWN, Task
 
 
 class TAC(Supervised):

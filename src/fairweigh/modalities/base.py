@@ -34,6 +34,10 @@ class Source(ABC):
     def views(self, rows: Tensor) -> Tensor:
         """Two augmentations of each row (2n, ...), with rows i and i + n a pair."""
 
+    def views_of(self, batch: Tensor) -> Tensor:
+        """The same for rows from elsewhere, as `Modality.batches` gives them."""
+        raise NotImplementedError
+
     def plain(self, rows: Tensor) -> Plain | None:
         """The rows as columns, where trees can learn from them."""
         return None

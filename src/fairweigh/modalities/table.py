@@ -157,6 +157,9 @@ class TableRows(Source):
     def views(self, rows: Tensor) -> Tensor:
         return noisy_views(self.clean(rows), self.spread)
 
+    def views_of(self, batch: Tensor) -> Tensor:
+        return noisy_views(self.stem(to_device(batch, self.encoded.device)).float(), self.spread)
+
     def plain(self, rows: Tensor) -> Plain:
         categorical = np.array([isinstance(entry, int) for entry in self.table.layout])
         return Plain(self._encoded(rows).cpu().numpy(), categorical)

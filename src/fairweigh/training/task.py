@@ -1,17 +1,16 @@
-"""What a method is asked to learn, and its batches."""
+"""What a method is asked to learn."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil
 
 import torch
 from torch import Tensor
 
 from fairweigh.fairness.rule import Goal
 from fairweigh.modalities.base import Modality, Source, to_device
+from fairweigh.training.stream import Stream
 
 UNKNOWN = -1  # as a label or a group
-MOST_STEPS = 4000  # of one phase, unless the user sets the epochs
 
 
 @dataclass
@@ -26,6 +25,7 @@ class Task:
     epochs: int | None  # None leaves it to the method
     batch_size: int
     device: torch.device
+    stream: Stream | None = None  # takes the pool's place
 
     @cached_property
     def labelled(self) -> Tensor:
@@ -39,37 +39,3 @@ class Task:
 
     def to_device(self, values: Tensor) -> Tensor:
         return to_device(values, self.device)
-
-
-class Batches:
-    """Shuffled passes over some rows. A batch depends only on its step, so a run can resume."""
-
-    def __init__(self, rows: Tensor, size: int) -> None:
-        self.rows, self.size = rows, min(size, len(rows))
-        self.per_pass = ceil(len(rows) / self.size)
-        self._seed = int(torch.randint(2**31, ()))
-        self._pass, self._order = -1, rows
-
-    def __getitem__(self, step: int) -> Tensor:
-        number, position = divmod(step, self.per_pass)
-        if number != self._pass:
-            generator = torch.Generator().manual_seed(self._seed + number)
-            order = self.rows[torch.randperm(len(self.rows), generator=generator)]
-            # The last batch is topped up from the first, so that none is small.
-            self._pass, self._order = number, torch.cat([order, order[: self.size]])
-        return self._order[position * self.size : (position + 1) * self.size]
-
-    def steps(self, passes: int, least: int = 1) -> int:
-        return max(least, min(passes * self.per_pass, MOST_STEPS))
-
-
-class Draws:
-    """Random rows, each as likely as its weight."""
-
-    def __init__(self, rows: Tensor, weights: Tensor) -> None:
-        self.rows = rows
-        running = weights[rows].double().cumsum(0)
-        self._edges = running[:-1] / running[-1]
-
-    def __call__(self, size: int) -> Tensor:
-        return self.rows[torch.searchsorted(self._edges, torch.rand(size, dtype=torch.float64))]
