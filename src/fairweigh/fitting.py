@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
@@ -109,7 +110,9 @@ def fit(
     outcome.rule.point = point_for(outcome.trade_off, task.goal.max_accuracy_loss)
     notes = [*_data_notes(method), *_result_notes(method, outcome)]
     encoder = method.encoder.to(task.modality.precision)
-    network = Network(stem, encoder, outcome.head, outcome.rule).cpu().eval().requires_grad_(False)
+    # The source goes on using its stem, on the device.
+    network = Network(deepcopy(stem), encoder, outcome.head, outcome.rule)
+    network.cpu().eval().requires_grad_(False)
     progress.remove()
     return Fit(task.modality, network, history, outcome.trade_off, notes)
 

@@ -41,7 +41,7 @@ class Network(nn.Module):
         self, batches: Iterable[Tensor], names: Sequence[str], device: torch.device | None = None
     ) -> list[np.ndarray]:
         """The named outputs for all batches, joined. A GPU gets a copy, so this one stays put."""
-        network = deepcopy(self).to(device) if device and device.type == "cuda" else self
+        network = deepcopy(self).to(device) if device and device.type != "cpu" else self
         results = (network(batch.to(network.head.weight.device)) for batch in batches)
         parts = [[getattr(outputs, name).cpu() for name in names] for outputs in results]
         return [torch.cat(part).numpy() for part in zip(*parts, strict=True)]
