@@ -39,20 +39,25 @@ def write(folder: Path) -> None:
 
 
 TRAIN = "--label label --sensitive group --out model"
+AUDIT = "--label label --prediction prediction --sensitive group --out audit"
 JOBS = {
     "`demo`": "demo",
     "`train`, 2,000 rows, CSV": f"train small.csv {TRAIN}",
     "`predict`, 2,000 rows": "predict model small.csv --out out.csv",
-    "`audit`, 2,000 rows": "audit out.csv --prediction prediction "
-    + TRAIN.replace("model", "audit"),
+    "`audit`, 2,000 rows": f"audit out.csv {AUDIT}",
     "`train`, 500,000 rows, CSV": f"train medium.csv {TRAIN}",
     "`embed`, 500,000 rows": "embed model medium.csv --out out.parquet",
+    "`predict --reasons 4`, 500,000 rows": "predict model medium.csv --reasons 4 --out out.csv",
+    "`export`": "export model --out model.onnx",
+    "`compare`, 2,000 rows": "compare small.csv --label label --sensitive group --out compared",
     "`train`, 20,000 rows of 2,000 columns": f"train wide.parquet {TRAIN}",
     "`train`, 500,000 rows, a column of 100,000 values": f"train many.parquet {TRAIN}",
     "`train`, 2 passes in batches of 4,096": "train medium.csv --batch-size 4096 " + TRAIN,
     "`train`, 10 million sorted rows, CSV": f"train large.csv {TRAIN}",
     "`train`, the same in Parquet": f"train large.parquet {TRAIN}",
+    "`train --epochs 1`, the same, every row streamed": f"train large.parquet --epochs 1 {TRAIN}",
     "`predict`, the same in Parquet": "predict model large.parquet --out out.parquet",
+    "`audit`, the same": f"audit out.parquet {AUDIT}",
 }
 
 if __name__ == "__main__":

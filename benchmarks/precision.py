@@ -1,0 +1,51 @@
+"""Algorithm 1's weights in bfloat16 against float32: python benchmarks/precision.py CELEBA_FOLDER
+
+It runs on a GPU if there is one. A CPU rounds to the same format, with its own kernels.
+"""
+
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fairweigh.files.images import read_image_folder
+from fairweigh.modalities.image import Images
+from fairweigh.modalities.vision import read_images
+from fairweigh.nn import reweighted_loss, top_k_loss
+from fairweigh.settings import read_device
+
+BATCH, BATCHES = 32, 5
+
+
+def agreements(name: str, X: np.ndarray, labels: Tensor) -> Iterator[Tensor]:
+    """Cosines with the float32 weights: in bfloat16, and in float32 from other labelled images."""
+    device = labels.device
+    images = Images.fit(X, name, None, {"train_all": True}, device)
+    source, encoder = images.source(X, images.stem(), device), images.encoder().train()
+    projected = nn.Sequential(encoder, images.projector()).to(device)
+    head = nn.Linear(images.embedding_width, 2).to(device)
+
+    def weights(known: Tensor, views: Tensor, half: bool) -> Tensor:
+        with torch.autocast(device.type, torch.bfloat16, half, cache_enabled=False):
+            logits = head(encoder(source.clean(known)))
+            losses = functional.cross_entropy(logits, labels[known], reduction="none")
+            return reweighted_loss(projected, views, top_k_loss(losses, 0.2))[1]
+
+    for known, others, pool in torch.arange(len(X)).view(BATCHES, 3, BATCH):
+        views = source.views(pool)
+        rivals = torch.stack([weights(known, views, True), weights(others, views, False)])
+        yield functional.cosine_similarity(weights(known, views, False), rivals)
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    folder, device = read_image_folder(sys.argv[1]), read_device(None)
+    X = read_images(folder.paths[: 3 * BATCH * BATCHES])
+    labels = torch.tensor(folder.table["Male"][: len(X)].to_numpy(int), device=device)
+    print(f"| Encoder, on {device.type} | bfloat16 | Another labelled batch |\n|---|---|---|")
+    for name in ("resnet18.a1_in1k", "paper"):
+        half, other = torch.stack(list(agreements(name, X, labels))).mean(dim=0)
+        print(f"| {name} | {half:.2f} | {other:.2f} |", flush=True)
