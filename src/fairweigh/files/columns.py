@@ -197,7 +197,7 @@ class Column:
             return series.astype("bool" if complete else "boolean")
         if self.kind == "number":
             whole = complete and self.whole[self.reading] and not self.given
-            return series.astype("int64" if whole else "float64")
+            return series.astype("int64") if whole else series
         return series
 
     def _chosen(self, evidence: Evidence, usual: set[str], things: str, fix: str) -> str:

@@ -41,7 +41,9 @@ class Parquet:
         limits.check(len(self.header), limits.COLUMNS, f'columns in "{path.name}"')
 
     def blocks(self) -> Iterator[Block]:
-        size = max(BLOCK_CELLS // max(len(self.header), 16), 1)
+        width = max(len(self.header), 16)
+        # Each column of a block has a fixed cost, so wide tables take larger blocks.
+        size = max(BLOCK_CELLS * min(1 + width // 500, 4) // width, 1)
         for file in self.files:
             name, number = str(file.relative_to(self.path)) if file != self.path else "", 1
             with pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False) as reader:
