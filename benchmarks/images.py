@@ -3,22 +3,20 @@
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from timeit import repeat
 
 import numpy as np
 import torch
 from PIL import Image
+from step import ON_GPU, strides, task_for
+from timing import DEVICE, seconds
 from torchvision.datasets.folder import pil_loader
 from torchvision.transforms import v2
 
-from fairweigh.fairness.rule import Goal
 from fairweigh.methods import METHODS
-from fairweigh.modalities.image import Images
 from fairweigh.modalities.vision import read_images
 from fairweigh.modalities.vision.augmenting import augment, to_unit
-from fairweigh.training.task import UNKNOWN, Task
+from fairweigh.training.loop import STRIDE
 
-CPU = torch.device("cpu")
 # Eight of our ten at the same chances: torchvision has no Sobel, and its mix-up has one share for
 # a whole batch. So do its other transforms, so they must be called on one image at a time.
 TORCHVISION = v2.Compose(
@@ -41,14 +39,14 @@ def pictures(count: int, height: int = 64, width: int = 64) -> np.ndarray:
     return read_images(coarse.astype(np.uint8), (height, width))
 
 
-def seconds(work: Callable[[], object], times: int = 5) -> float:
-    return min(repeat(work, number=1, repeat=times))
+def least(work: Callable[[], object], times: int = 5) -> float:
+    return min(seconds(work) for _ in range(times))
 
 
 def augmenting() -> tuple[float, float]:
-    batch = to_unit(torch.from_numpy(pictures(512)))
-    theirs = seconds(lambda: torch.stack([TORCHVISION(image) for image in batch]), 3)
-    return seconds(lambda: augment(batch)), theirs
+    batch = to_unit(torch.from_numpy(pictures(512)).to(DEVICE))
+    theirs = least(lambda: torch.stack([TORCHVISION(image) for image in batch]), 3)
+    return least(lambda: augment(batch)), theirs
 
 
 def reading(count: int, height: int, width: int) -> tuple[float, float]:
@@ -58,36 +56,18 @@ def reading(count: int, height: int, width: int) -> tuple[float, float]:
         for number, path in enumerate(paths):
             Image.fromarray(distinct[number % 8]).save(path)
         prepare = v2.Compose([v2.Resize((128, 128)), v2.PILToTensor()])
-        theirs = seconds(lambda: torch.stack([prepare(pil_loader(path)) for path in paths]), 2)
-        return seconds(lambda: read_images(paths, (128, 128)), 2), theirs
+        theirs = least(lambda: torch.stack([prepare(pil_loader(path)) for path in paths]), 2)
+        return least(lambda: read_images(paths, (128, 128)), 2), theirs
 
 
 def step_share(train_all: bool, batch_size: int) -> tuple[float, float]:
-    """Seconds in the source's `clean` and `views`, and in all, for one of Algorithm 1's steps."""
+    """Seconds in drawing the batches, and in all, for one step of the default method."""
     X, options = pictures(600), {"pretrained": False, "train_all": train_all, "views": 2}
-    images = Images.fit(X, "resnet18", None, options, CPU)
-    source, rows = images.source(X, images.stem(), CPU), torch.arange(len(X))
-    task = Task(
-        modality=images,
-        source=source,
-        labels=(rows % 2).where(rows < 200, UNKNOWN),
-        classes=2,
-        weights=torch.ones(len(X)),
-        groups=torch.empty(len(X), 0, dtype=torch.int64),
-        goal=Goal(),
-        epochs=None,
-        batch_size=batch_size,
-        device=CPU,
-    )
-    method, times = METHODS["paper"](task, {}), 3 if train_all else 50
-    optimiser = torch.optim.Adam(method.body.train().parameters(), fused=True)
-
-    def step() -> None:
-        method.step(*method.draw(0)).loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-
-    return seconds(lambda: method.draw(0), times), seconds(step, times)
+    labels = np.where(np.arange(600) < 200, np.arange(600) % 2, np.nan)
+    task = task_for(X, labels, encoder="resnet18", encoder_options=options, batch_size=batch_size)
+    draw, times = METHODS["fair"](task, {}).draw, 4 if train_all else 30
+    drawing = least(lambda: [draw(number) for number in range(STRIDE)], times)
+    return drawing / STRIDE, least(strides("fair", task), times) / STRIDE
 
 
 def run() -> list[tuple[str, str, float, float]]:
@@ -103,7 +83,8 @@ def run() -> list[tuple[str, str, float, float]]:
 if __name__ == "__main__":
     for work, peer, ours, theirs in run():
         print(f"{work}: {ours:.3f} s. {peer}: {theirs:.3f} s, {theirs / ours:.1f}× as long.")
-    for name, settings in {"All of ResNet-18": (True, 32), "A frozen trunk": (False, 256)}.items():
+    whole = True, 256 if ON_GPU else 32
+    for name, settings in {"All of ResNet-18": whole, "A frozen trunk": (False, 256)}.items():
         load, step = step_share(*settings)
         print(
             f"{name}, batches of {settings[1]}: loading and augmenting take {1000 * load:.1f} ms "

@@ -1,13 +1,16 @@
 """One training step, beside plain SimCLR and beside `higher`'s unrolled step."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from itertools import count
 from unittest.mock import patch
 
 import higher
+import numpy as np
 import torch
-from timing import Result, race
+from timing import DEVICE, Result, race
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import resnet18
@@ -19,6 +22,7 @@ from fairweigh.nn import info_nce, reweighted_loss, top_k_loss
 from fairweigh.training import loop
 from fairweigh.training.task import Task
 
+ON_GPU = DEVICE.type == "cuda"
 Loss = Callable[[nn.Module, Tensor, Callable[[nn.Module], Tensor]], Tensor]
 
 
@@ -38,7 +42,7 @@ def unrolled(encoder: nn.Module, views: Tensor, hardest: Callable[[nn.Module], T
     """The same weights as Ren et al. (2018) find them: by differentiating through a trial step."""
     trial = torch.optim.SGD(encoder.parameters(), lr=1.0)
     with higher.innerloop_ctx(encoder, trial) as (moved, optimiser):
-        nudges = torch.zeros(len(views), requires_grad=True)
+        nudges = views.new_zeros(len(views), requires_grad=True)
         optimiser.step(nudges @ info_nce(moved(views)))
         helpful = (-torch.autograd.grad(hardest(moved), nudges)[0]).relu()
     return helpful / helpful.sum().clamp(min=1e-30) @ info_nce(encoder(views))
@@ -47,8 +51,8 @@ def unrolled(encoder: nn.Module, views: Tensor, hardest: Callable[[nn.Module], T
 def stepper(
     loss: Loss, encoder: nn.Module, views: Callable[[], Tensor], labelled: Tensor, labels: Tensor
 ) -> Callable[[], None]:
-    encoder = deepcopy(encoder)
-    head = nn.Linear(encoder(labelled[:2]).shape[1], 2)
+    encoder, labels = deepcopy(encoder).to(DEVICE), labels.to(DEVICE)
+    head = nn.Linear(encoder(labelled[:2]).shape[1], 2, device=DEVICE)
     # A rate of 0 does the same work. On one batch, learning would soon make every weight zero.
     optimiser = torch.optim.Adam(encoder.parameters(), lr=0.0, fused=True)
 
@@ -68,7 +72,7 @@ def exact(
     name: str, encoder: nn.Module, shape: tuple[int, ...], n: int, calls: int
 ) -> list[Result]:
     """All three get the same 2n views, and both reweighted steps the same n/2 labelled rows."""
-    views, labelled = torch.randn(2 * n, *shape), torch.randn(n // 2, *shape)
+    views, labelled = (torch.randn(rows, *shape, device=DEVICE) for rows in (2 * n, n // 2))
     ours, *peers = (
         stepper(loss, encoder, lambda: views, labelled, torch.arange(n // 2) % 2)
         for loss in (forward_mode, unrolled, plain)
@@ -77,26 +81,31 @@ def exact(
     return race(f"Exact step, {name}", ours, dict(zip(names, peers, strict=True)), 11, calls)
 
 
-def adult_task() -> Task:
-    """What `fit` hands to a method, for Adult with a fifth of its labels."""
-    data = load_adult().with_labels_on(0.2, seed=0)
-    with patch.object(fitting, "fit", wraps=fitting.fit) as spy:
-        FairClassifier(method="contrastive", epochs=1).fit(data.features, data.labels)
+def task_for(X: object, y: object, **settings: object) -> Task:
+    """What `fit` hands to a method."""
+    with patch.object(fitting, "fit", side_effect=StopIteration) as spy, suppress(StopIteration):
+        FairClassifier(**settings).fit(X, y)
     return spy.call_args.args[0]
 
 
-def strides(method: str, task: Task) -> Callable[[], object]:
+def strides(method: str, task: Task, **changes: bool) -> Callable[[], object]:
     """The steps of one stride, in which the default takes one labelled gradient."""
     learner = METHODS[method](task, {})
-    phase = list(learner.phases())[-1]
-    phase.decays = False
-    descent = loop.Descent(learner, phase, loop.Hardware(task.device))
+    learner.body.train()
+    hardware = replace(fitting.hardware(task), **changes)
+    descent = loop.Descent(learner, list(learner.phases())[-1], hardware)
     firsts = count(0, loop.STRIDE)
-    return lambda: descent.stride(range(first := next(firsts), first + loop.STRIDE))
+
+    def stride() -> object:
+        return descent.stride(range(first := next(firsts), first + loop.STRIDE))
+
+    stride()  # so that the race's warm-up records the graph
+    return stride
 
 
 def default() -> list[Result]:
-    task = adult_task()
+    data = load_adult().with_labels_on(0.2, seed=0)
+    task = task_for(data.features, data.labels)
     whole = stepper(
         unrolled,
         task.modality.encoder(),
@@ -108,9 +117,21 @@ def default() -> list[Result]:
         "`higher`, all labelled rows": lambda: [whole() for _ in range(loop.STRIDE)],
         "plain SimCLR": strides("contrastive", task),
     }
-    return race(
-        f"{loop.STRIDE} default steps, Adult", strides("fair", task), peers, rounds=11, calls=8
-    )
+    if ON_GPU:
+        peers["our own, with no graph"] = strides("fair", task, graphs=False)
+    return race(f"{loop.STRIDE} default steps, Adult", strides("fair", task), peers, 11, calls=8)
+
+
+def whole_encoder() -> list[Result]:
+    pixels = np.random.default_rng(0).integers(256, size=(4096, 64, 64, 3), dtype=np.uint8)
+    labels = np.where(np.arange(4096) < 1024, np.arange(4096) % 2, np.nan)
+    task = task_for(pixels, labels, encoder_options={"train_all": True})
+    peers = {
+        "plain SimCLR": strides("contrastive", task),
+        "our own, in float32": strides("fair", task, half_precision=False),
+    }
+    work = f"{loop.STRIDE} default steps, all of ResNet-18, 96 px"
+    return race(work, strides("fair", task), peers, rounds=7)
 
 
 def run() -> list[Result]:
@@ -118,8 +139,10 @@ def run() -> list[Result]:
     mlp = nn.Sequential(
         nn.Linear(104, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 128)
     )
+    n = 256 if ON_GPU else 32
     return [
         *exact("MLP 104-256-256-128, n = 256", mlp, (104,), 256, calls=30),
-        *exact("ResNet-18, 64 px, n = 32", resnet18(num_classes=128), (3, 64, 64), 32, calls=1),
+        *exact(f"ResNet-18, 64 px, n = {n}", resnet18(num_classes=128), (3, 64, 64), n, calls=1),
         *default(),
+        *(whole_encoder() if ON_GPU else []),
     ]

@@ -8,6 +8,12 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
+import torch
+
+from fairweigh.settings import read_device
+
+DEVICE = read_device(None)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -32,6 +38,17 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.5 else f"{1000 * seconds:.3g} ms"
 
 
+def seconds(work: Callable[[], object], calls: int = 1) -> float:
+    """The time of one call among several in a row, until the device has finished them."""
+    finish = torch.get_device_module(DEVICE).synchronize
+    finish()
+    start = perf_counter()
+    for _ in range(calls):
+        work()
+    finish()
+    return (perf_counter() - start) / calls
+
+
 def race(
     work: str,
     ours: Callable[[], object],
@@ -50,10 +67,7 @@ def race(
     times: list[list[float]] = [[] for _ in contenders]
     for _ in range(rounds):
         for contender, taken in zip(contenders, times, strict=True):
-            start = perf_counter()
-            for _ in range(calls):
-                contender()
-            taken.append((perf_counter() - start) / calls)
+            taken.append(seconds(contender, calls))
     return [
         Result(work, peer, median(times[0]), median(taken), memory[0], megabytes)
         for peer, taken, megabytes in zip(peers, times[1:], memory[1:], strict=True)
@@ -61,7 +75,12 @@ def race(
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:
-    """How far resident memory rises during `work`. This needs Linux and glibc."""
+    """How far the device's memory rises during `work`. A CPU's needs Linux and glibc."""
+    if DEVICE.type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        work()
+        return (torch.cuda.max_memory_allocated() - before) / 2**20
 
     def high_water() -> float:
         return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024

@@ -105,7 +105,7 @@ def fit(
     progress = Checkpoint(checkpoint, fingerprint, task.device)
     method = kind(task, options)
     with distributed.sharing(method.encoder):
-        history = train(method, progress, _hardware(task))
+        history = train(method, progress, hardware(task))
     outcome = method.finish()
     outcome.rule.point = point_for(outcome.trade_off, task.goal.max_accuracy_loss)
     notes = [*_data_notes(method), *_result_notes(method, outcome)]
@@ -117,7 +117,7 @@ def fit(
     return Fit(task.modality, network, history, outcome.trade_off, notes)
 
 
-def _hardware(task: Task) -> Hardware:
+def hardware(task: Task) -> Hardware:
     """On a GPU, our two small layers gain from graphs, and a whole encoder from half precision."""
     if task.device.type != "cuda":
         return Hardware(task.device)

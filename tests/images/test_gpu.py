@@ -59,7 +59,7 @@ def test_no_step_waits_for_the_gpu(pictures, monkeypatch, method, kind):
 
     monkeypatch.setattr(Descent, "stride", watched)
     # Recording a graph waits once, by design.
-    monkeypatch.setattr(fitting, "_hardware", lambda _: Hardware(GPU, kind == "whole encoder"))
+    monkeypatch.setattr(fitting, "hardware", lambda _: Hardware(GPU, kind == "whole encoder"))
     assert len(fitted(pictures, method, kind)[0].history_)
 
 
@@ -67,7 +67,7 @@ def test_no_step_waits_for_the_gpu(pictures, monkeypatch, method, kind):
 @pytest.mark.parametrize("method", METHODS)
 def test_graphs_change_no_result(pictures, monkeypatch, method, kind):
     replayed, X = fitted(pictures, method, kind)
-    monkeypatch.setattr(fitting, "_hardware", lambda _: Hardware(GPU))
+    monkeypatch.setattr(fitting, "hardware", lambda _: Hardware(GPU))
     expected = fitted(pictures, method, kind)[0].transform(X)
     np.testing.assert_allclose(replayed.transform(X), expected, atol=1e-2)
 

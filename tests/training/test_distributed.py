@@ -15,10 +15,10 @@ from fairweigh.nn import reweighted_loss
 from fairweigh.training.distributed import sharing
 
 
-def results():
+def results(device):
     torch.manual_seed(0)
-    encoder = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 3)).double()
-    views, labelled = torch.randn(10, 4).double(), torch.randn(7, 4).double()
+    encoder = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 3)).to(device, torch.float64)
+    views, labelled = (torch.randn(n, 4).to(device, torch.float64) for n in (10, 7))
     rows = []
     encoder[0].register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
     with sharing(encoder):
@@ -31,7 +31,7 @@ def results():
         "weights": weights.tolist(),
         "update": torch.cat([p.grad.flatten() for p in encoder.parameters()]).tolist(),
         "risks": [
-            fairweigh.FairClassifier(method=method, random_state=0, device="cpu")
+            fairweigh.FairClassifier(method=method, random_state=0, device=device)
             .fit(X, y)
             .predict_risk(X[:20])
             .tolist()
@@ -40,11 +40,12 @@ def results():
     }
 
 
-def test_two_processes_give_the_same_update_as_one(tmp_path):
+@pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+def test_two_processes_give_the_same_update_as_one(tmp_path, device):
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-    command = [*launch, "--local-addr=127.0.0.1", __file__]
-    subprocess.run(command, cwd=tmp_path, check=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
-    alone = results()
+    command = [*launch, "--local-addr=127.0.0.1", __file__, device]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    alone = results(device)
     assert alone["rows"] == [7, 10]
     for rank in range(2):
         shared = json.loads((tmp_path / f"{rank}.json").read_text())
@@ -56,4 +57,4 @@ def test_two_processes_give_the_same_update_as_one(tmp_path):
 
 if __name__ == "__main__":
     with fairweigh.together(), open(f"{os.environ['RANK']}.json", "w") as file:  # noqa: PTH123
-        json.dump(results(), file)
+        json.dump(results(sys.argv[1]), file)

@@ -71,7 +71,7 @@ def test_replayed_steps_give_the_same_model(graphs, monkeypatch, method, options
         return model.fit(X, y, sensitive_features=groups)
 
     expected = fit()
-    monkeypatch.setattr(fitting, "_hardware", lambda _: Hardware(CPU, graphs=True))
+    monkeypatch.setattr(fitting, "hardware", lambda _: Hardware(CPU, graphs=True))
     model = fit()
     assert [graph.replays > 3 for graph in graphs] == [True] * model.history_.phase.nunique()
     assert model.history_.equals(expected.history_)

@@ -26,10 +26,12 @@ def together() -> Iterator[None]:
     """Under `torchrun`, share each `fit` in this block among the processes. Else do nothing."""
     with ExitStack() as stack:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            if torch.cuda.is_available():
-                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+            if gpus := torch.cuda.device_count():
+                torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
             if not dist.is_initialized():
-                dist.init_process_group(None if torch.cuda.is_available() else "gloo")
+                # NCCL takes no CPU tensors, and refuses processes that share a GPU.
+                enough = gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+                dist.init_process_group("cpu:gloo,cuda:nccl" if enough else "gloo")
                 stack.callback(dist.destroy_process_group)
             stack.callback(_joined.reset, _joined.set(True))
         yield
