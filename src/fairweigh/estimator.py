@@ -282,7 +282,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
     def _outputs(self, X: Any, *names: str) -> list[np.ndarray]:
         """Some of the network's outputs, from one pass."""
         rows = self._rows(X)
-        device = read_device(self.device) if self.fit_.modality.name == "image" else None
+        device = read_device("cpu" if isinstance(self.fit_.modality, Table) else self.device)
         return self.fit_.network.run(self.fit_.modality.batches(rows), names, device)
 
     def __sklearn_tags__(self) -> Tags:

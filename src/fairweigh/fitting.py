@@ -21,6 +21,7 @@ from fairweigh.methods.base import Method, Outcome
 from fairweigh.methods.fair import Fair
 from fairweigh.modalities.base import Modality, Source
 from fairweigh.modalities.table import Table
+from fairweigh.modes import switched
 from fairweigh.network import Network
 from fairweigh.training import distributed
 from fairweigh.training.checkpoint import Checkpoint, History
@@ -70,7 +71,10 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         torch.random.fork_rng(gpus),
         torch.inference_mode(False),
         torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
         torch.autocast(device.type, enabled=False),
+        switched(torch.backends.cudnn, "deterministic", True),
+        switched(torch.backends.cudnn, "benchmark", False),
     ):
         undo.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fairweigh.fairness.rule import Rule
+from fairweigh.modes import full_precision
 
 
 class Outputs(NamedTuple):
@@ -38,10 +39,11 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def run(
-        self, batches: Iterable[Tensor], names: Sequence[str], device: torch.device | None = None
+        self, batches: Iterable[Tensor], names: Sequence[str], device: torch.device
     ) -> list[np.ndarray]:
         """The named outputs for all batches, joined. A GPU gets a copy, so this one stays put."""
-        network = deepcopy(self).to(device) if device and device.type != "cpu" else self
-        results = (network(batch.to(network.head.weight.device)) for batch in batches)
-        parts = [[getattr(outputs, name).cpu() for name in names] for outputs in results]
+        network = self if device.type == "cpu" else deepcopy(self).to(device)
+        with full_precision(device):
+            results = (network(batch.to(device)) for batch in batches)
+            parts = [[getattr(outputs, name).cpu() for name in names] for outputs in results]
         return [torch.cat(part).numpy() for part in zip(*parts, strict=True)]

@@ -94,7 +94,8 @@ def test_the_adversary_waits_then_raises_the_loss_and_leaves_the_encoder(rows, m
     arl.contest(embeddings, labels).loss.backward()
     assert all(parameter.grad is None for parameter in arl.body.parameters())
 
-    scores = arl.adversary(torch.cat([embeddings, torch.eye(2)[labels]], dim=1)).sigmoid()[:, 0]
+    one_hot = torch.eye(2, device=labels.device)[labels]
+    scores = arl.adversary(torch.cat([embeddings, one_hot], dim=1)).sigmoid()[:, 0]
     weighted = ((1 + scores / scores.mean()) * arl.head_losses(embeddings, labels)).mean()
     (ascent,) = torch.autograd.grad(weighted, arl.adversary.weight)
     torch.testing.assert_close(arl.adversary.weight.grad, -ascent)

@@ -26,7 +26,7 @@ class Reader(nn.Module):
 
 
 def drop_words(tokens):
-    return tokens.masked_fill_(torch.rand(tokens.shape) < 0.1, 0)
+    return tokens.masked_fill_(torch.rand(tokens.shape, device=tokens.device) < 0.1, 0)
 
 
 def sentences(rows, seed):

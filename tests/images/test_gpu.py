@@ -72,6 +72,12 @@ def test_graphs_change_no_result(pictures, monkeypatch, method, kind):
     np.testing.assert_allclose(replayed.transform(X), expected, atol=1e-2)
 
 
+@pytest.mark.parametrize("kind", ["table", "frozen trunk", "whole encoder"])
+def test_a_seed_gives_one_model(pictures, kind):
+    (first, X), (second, _) = (fitted(pictures, "fair", kind) for _ in range(2))
+    np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+
+
 @pytest.mark.parametrize("train_all", [True, False])
 def test_a_model_saved_on_a_gpu_loads_on_a_cpu(pictures, tmp_path, train_all):
     X, y, _ = pictures(96)
@@ -82,4 +88,4 @@ def test_a_model_saved_on_a_gpu_loads_on_a_cpu(pictures, tmp_path, train_all):
     model.fit(X, y).save(tmp_path / "model.safetensors")
     loaded = fairweigh.load(tmp_path).set_params(device="cpu")
     assert loaded.score(X, y) > 0.9
-    np.testing.assert_allclose(loaded.predict_risk(X), model.predict_risk(X), atol=0.02)
+    np.testing.assert_allclose(loaded.predict_risk(X), model.predict_risk(X), atol=1e-5)

@@ -107,7 +107,8 @@ def test_training_everything_moves_the_backbone(pictures, tmp_path):
     assert model.fit_.network.encoder.model.bn1.weight.std() > 0
     assert model.score(*pictures(100, seed=1)[:2]) > 0.9
     model.save(tmp_path / "model.safetensors")
-    np.testing.assert_array_equal(fairweigh.load(tmp_path).predict_proba(X), model.predict_proba(X))
+    loaded = fairweigh.load(tmp_path).set_params(device="cpu")
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
 
 
 def test_the_users_own_module_and_augmentation(pictures, tmp_path):
@@ -145,7 +146,8 @@ def test_the_pretrained_default_is_frozen_and_loads_offline(pictures, tmp_path, 
         "timm.models._builder.load_pretrained", lambda *a, **k: pytest.fail("fetch")
     )
     state = torch.get_rng_state()
-    np.testing.assert_array_equal(fairweigh.load(tmp_path).predict_proba(X), model.predict_proba(X))
+    loaded = fairweigh.load(tmp_path).set_params(device="cpu")
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert torch.equal(state, torch.get_rng_state())
 
 

@@ -281,5 +281,6 @@ def test_misuse_is_named():
     unsupported = nn.utils.parametrizations.weight_norm(nn.Linear(5, WIDTH).double())
     with pytest.raises(ValueError, match=r"no forward-mode derivative.*weight_norm"):
         reweighted_loss(unsupported, views, labelled_loss(unsupported))
+    loss = labelled_loss(encoder)
     with pytest.raises(TypeError, match=r"\.module"):
-        reweighted_loss(nn.DataParallel(encoder), views, labelled_loss(encoder))
+        reweighted_loss(nn.DataParallel(encoder), views, loss)

@@ -91,18 +91,17 @@ def test_draws_follow_the_weights():
 
 def interrupt(monkeypatch, fit, after):
     """Run `fit` for at most this many steps, saving at every chance. Return the steps taken."""
-    taken, spend = [], Adam.step
+    taken, draw = [], loop.Descent._batch
 
-    def counted(optimiser, *arguments):
-        if len(arguments) == 1:  # the heads' turn ends a step
-            if len(taken) == after:
-                raise KeyboardInterrupt
-            taken.append(None)
-        spend(optimiser, *arguments)
+    def counted(descent, number):
+        if len(taken) == after:
+            raise KeyboardInterrupt
+        taken.append(number)
+        return draw(descent, number)
 
     with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
         patch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
-        patch.setattr(Adam, "step", counted)
+        patch.setattr(loop.Descent, "_batch", counted)
         fit()
     return len(taken)
 

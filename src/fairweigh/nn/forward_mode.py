@@ -12,6 +12,7 @@ from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fairweigh.errors import InputError
+from fairweigh.modes import switched
 from fairweigh.nn import perceptron
 from fairweigh.nn.tangents import FastTangents
 
@@ -54,16 +55,11 @@ def _forward_mode(module: nn.Module) -> Iterator[None]:
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", message=".*torch.jit.script")
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
-        _switch_off(stack, torch.backends.mha, "_is_fastpath_enabled")
+        stack.enter_context(switched(torch.backends.mha, "_is_fastpath_enabled", False))
         if any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
-            _switch_off(stack, torch.backends.mkldnn, "enabled")
-            _switch_off(stack, torch.backends.cudnn, "enabled")
+            stack.enter_context(switched(torch.backends.mkldnn, "enabled", False))
+            stack.enter_context(switched(torch.backends.cudnn, "enabled", False))
         yield
-
-
-def _switch_off(stack: ExitStack, backend: Any, flag: str) -> None:
-    stack.callback(setattr, backend, flag, getattr(backend, flag))
-    setattr(backend, flag, False)
 
 
 def _call_with_duals(module: nn.Module, direction: Direction, inputs: Any) -> Tensor:

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor
@@ -32,15 +33,22 @@ class Replayed:
             self.shapes, self.graph = shapes, None
             return self._warm_up(batches)
         if self.graph is None:
-            self.inputs = [tuple(tensor.clone() for tensor in batch) for batch in batches]
-            gc.collect()  # an earlier graph that was freed while recording would spoil this one
-            self.graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self.graph, None, self.stream, capture_error_mode="thread_local"):
-                self.outputs = self.work(self.inputs)
+            self.graph = self._record(batches)
         for recorded, new in zip(sum(self.inputs, ()), sum(batches, ()), strict=True):
             recorded.copy_(new)
         self.graph.replay()
         return {name: value.clone() for name, value in self.outputs.items()}
+
+    def _record(self, batches: list[Batch]) -> torch.cuda.CUDAGraph:
+        self.inputs = [tuple(tensor.clone() for tensor in batch) for batch in batches]
+        graph = torch.cuda.CUDAGraph()
+        with ExitStack() as undo:
+            if gc.isenabled():  # freeing an earlier graph now would spoil this one
+                gc.disable()
+                undo.callback(gc.enable)
+            with torch.cuda.graph(graph, None, self.stream, capture_error_mode="thread_local"):
+                self.outputs = self.work(self.inputs)
+        return graph
 
     def _warm_up(self, batches: list[Batch]) -> Figures:
         usual = torch.cuda.current_stream(self.device)
