@@ -83,3 +83,21 @@ def test_the_selection_rate_is_everyones_when_the_pool_is_sampled(monkeypatch):
     model = FairClassifier(selection_rate=0.3, random_state=0)
     model.fit(X, np.where(X.skill > 0, y, np.nan))
     assert model.predict(X).mean() == pytest.approx(0.3, abs=0.025)
+
+
+@pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
+@pytest.mark.parametrize("rows", [100, 1000])
+def test_the_budget_holds_for_new_rows_when_few_rows_are_in_doubt(rows):
+    def draw(count, seed):
+        rng = np.random.default_rng(seed)
+        group = rng.random(count) < 0.5
+        y = rng.random(count) < 0.3 + 0.4 * group
+        X = rng.normal(size=(count, 30))
+        X[:, :10] += 1.5 * y[:, None]
+        X[:, 10:15] += 2 * group[:, None]
+        return X, y * 1, group
+
+    (X, y, group), new = draw(rows, seed=0), draw(5000, seed=99)[:2]
+    model = FairClassifier(max_accuracy_loss=0.01, random_state=0)
+    model.fit(X, np.where(np.arange(rows) % 2, y, np.nan), sensitive_features=group)
+    assert model.with_accuracy_loss(0).score(*new) - model.score(*new) <= 0.01

@@ -3,7 +3,7 @@
 The risks serve as soft labels, so no real label is spent on this.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 SMOOTHING = 0.02
 SHARE_OF_GAIN = 0.2  # the most that is spent of the model's gain over choosing at random
 LEAST_RETURN = 3.0  # a point of accuracy must remove 3% of the stand-ins' gap
+EDGE_ROWS = 20  # about how many rows a fitted boundary rests on
 BUDGETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05)
 
 
@@ -21,6 +22,7 @@ class Point:
     thresholds: np.ndarray  # (classes,)
     accuracy: float  # expected
     gap: float  # of the stand-ins, as the root of their summed squares
+    at_stake: float  # the accuracy of the rows that the boundary rests on
     budget: float = 0.0  # the least max_accuracy_loss that chooses this point
 
 
@@ -53,10 +55,23 @@ class Problem:
         thresholds = np.zeros(len(scores))
         if multipliers.any() or not self.own_rates:
             thresholds = hold_rates(scores, self.rates)
-        chosen = np.eye(len(scores))[:, (scores - thresholds[:, None]).argmax(axis=0)]
+        scores -= thresholds[:, None]
+        chosen = np.eye(len(scores))[:, scores.argmax(axis=0)]
         accuracy = float((chosen * self.risk.T).sum() / len(self.risk))
         gap = float(np.linalg.norm(self.gaps(chosen)))
-        return Point(multipliers, thresholds, accuracy, gap)
+        at_stake = self._at_stake(scores, chosen) if multipliers.any() else 0.0
+        return Point(multipliers, thresholds, accuracy, gap, at_stake)
+
+    def _at_stake(self, scores: np.ndarray, chosen: np.ndarray) -> float:
+        """In a small sample the boundary can pass just short of rows whose class is sure.
+
+        That costs those rows nothing, but about as many new ones fall on its other side.
+        """
+        rivals = np.where(chosen, -np.inf, scores)
+        margins = scores.max(axis=0) - rivals.max(axis=0)
+        edge = margins.argpartition(min(EDGE_ROWS, len(margins) - 1))[:EDGE_ROWS]
+        first, second = (self.risk[edge, part[:, edge].argmax(axis=0)] for part in (scores, rivals))
+        return float(np.abs(first - second).sum() / len(self.risk))
 
     def path(self) -> Iterator[Point]:
         """The best rule under a penalty of strength/2 · Σ gap², as the strength doubles."""
@@ -102,29 +117,38 @@ def trade_off(problem: Problem, max_accuracy_loss: float, trust: float = 1.0) ->
         return [plain]
     wanted = (budget for budget in (*BUDGETS, max_accuracy_loss) if budget > 0)
     budgets = sorted({min(budget, most / trust) for budget in wanted})
+
+    def needs(point: Point) -> float:
+        return max((plain.accuracy - point.accuracy) / trust, point.at_stake)
+
+    def add(point: Point, budget: float) -> None:
+        points.append(replace(point if point.gap < points[-1].gap else points[-1], budget=budget))
+
     points, last = [plain], plain
     for point in problem.path():
         cost, lost = last.accuracy - point.accuracy, plain.accuracy - point.accuracy
         # The first steps are too small to judge: they move a handful of rows.
         if lost > BUDGETS[0] and (last.gap - point.gap) / plain.gap < LEAST_RETURN * cost:
             break
-        while budgets and lost > trust * budgets[0]:
-            budget = budgets.pop(0)
-            points.append(replace(_within(problem, last, point, trust * budget), budget=budget))
+        while budgets and needs(point) > budgets[0]:
+            add(_within(problem, last, point, lambda p: needs(p) <= budgets[0]), budgets[0])
+            del budgets[0]
         if not budgets:
             return points
         last = point
-    budget = max((plain.accuracy - last.accuracy) / trust, points[-1].budget, 1e-9)
-    return [*points, replace(last, budget=budget)] if last.gap < plain.gap else points
+    if last.gap < plain.gap:
+        add(last, max(needs(last), points[-1].budget, 1e-9))
+    return points
 
 
-def _within(problem: Problem, under: Point, over: Point, allowed: float) -> Point:
+def _within(
+    problem: Problem, under: Point, over: Point, affordable: Callable[[Point], bool]
+) -> Point:
     """Bisect between two points for the one that spends what is allowed."""
     low, high = under.multipliers, over.multipliers
     for _ in range(6):
         middle = (low + high) / 2
-        affordable = problem.plain.accuracy - problem.point(middle).accuracy <= allowed
-        low, high = (middle, high) if affordable else (low, middle)
+        low, high = (middle, high) if affordable(problem.point(middle)) else (low, middle)
     return problem.point(low)
 
 
