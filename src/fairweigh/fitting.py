@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from fairweigh import diagnostics
+from fairweigh.errors import InputError
 from fairweigh.fairness.groups import memberships
 from fairweigh.methods.base import Method, Outcome
 from fairweigh.methods.fair import Fair
@@ -108,8 +109,13 @@ def fit(
     distributed.check_same(fingerprint)
     progress = Checkpoint(checkpoint, fingerprint, task.device)
     method = kind(task, options)
-    with distributed.sharing(method.encoder):
-        history = train(method, progress, hardware(task))
+    try:
+        with distributed.sharing(method.encoder):
+            history = train(method, progress, hardware(task))
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            f"The GPU has too little memory for batches of {task.batch_size}. Lower batch_size."
+        ) from error
     outcome = method.finish()
     outcome.rule.point = point_for(outcome.trade_off, task.goal.max_accuracy_loss)
     notes = [*_data_notes(method), *_result_notes(method, outcome)]
@@ -122,12 +128,14 @@ def fit(
 
 
 def hardware(task: Task) -> Hardware:
-    """On a GPU, our two small layers gain from graphs, and a whole encoder from half precision."""
     if task.device.type != "cuda":
         return Hardware(task.device)
-    if task.modality.feature_width:
-        return Hardware(task.device, graphs=not distributed.is_shared())
-    return Hardware(task.device, torch.cuda.is_bf16_supported(including_emulation=False))
+    is_deep = not task.modality.feature_width  # our own two layers gain nothing from half precision
+    return Hardware(
+        task.device,
+        half_precision=is_deep and torch.cuda.is_bf16_supported(including_emulation=False),
+        graphs=task.modality.gains_from_graphs() and not distributed.is_shared(),
+    )
 
 
 def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """Awkward labels, weights, sizes and settings."""
 
 import random
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -174,3 +175,9 @@ def test_a_positive_label_typed_as_text_is_found():
 def test_a_refit_forgets_the_earlier_columns(quick, X, y):
     model = quick().fit(X, y).fit(X[["debts"]].to_numpy(), y)
     assert (model.n_features_in_, hasattr(model, "feature_names_in_")) == (1, False)
+
+
+def test_a_batch_too_large_for_the_gpu_is_named(quick, X, y, monkeypatch):
+    monkeypatch.setattr("fairweigh.fitting.train", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(InputError, match="Lower batch_size"):
+        quick().fit(X, y)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,10 +10,11 @@ from fairweigh import fitting
 from fairweigh.methods import METHODS
 from fairweigh.modalities.image import Images
 from fairweigh.nn import reweighted_loss
-from fairweigh.training.loop import Descent, Hardware
+from fairweigh.training.loop import Descent
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 GPU = torch.device("cuda")
+KINDS = ["table", "frozen trunk", "whole encoder"]
 
 
 @pytest.fixture
@@ -33,6 +36,11 @@ def test_mixed_precision_weights_agree_with_float32(parts):
     assert functional.cosine_similarity(*weights, dim=0) > 0.95
 
 
+def without_graphs(monkeypatch):
+    usual = fitting.hardware
+    monkeypatch.setattr(fitting, "hardware", lambda task: replace(usual(task), graphs=False))
+
+
 def fitted(pictures, method, kind):
     X, y, _ = pictures(96)
     settings = {"method": method, "batch_size": 16, "device": "cuda", "random_state": 0}
@@ -45,7 +53,7 @@ def fitted(pictures, method, kind):
     return fairweigh.FairClassifier(**settings).fit(X, y, sensitive_features=groups), X
 
 
-@pytest.mark.parametrize("kind", ["table", "frozen trunk", "whole encoder"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("method", METHODS)
 def test_no_step_waits_for_the_gpu(pictures, monkeypatch, method, kind):
     stride = Descent.stride
@@ -59,23 +67,30 @@ def test_no_step_waits_for_the_gpu(pictures, monkeypatch, method, kind):
 
     monkeypatch.setattr(Descent, "stride", watched)
     # Recording a graph waits once, by design.
-    monkeypatch.setattr(fitting, "hardware", lambda _: Hardware(GPU, kind == "whole encoder"))
+    without_graphs(monkeypatch)
     assert len(fitted(pictures, method, kind)[0].history_)
 
 
-@pytest.mark.parametrize("kind", ["table", "frozen trunk"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("method", METHODS)
 def test_graphs_change_no_result(pictures, monkeypatch, method, kind):
     replayed, X = fitted(pictures, method, kind)
-    monkeypatch.setattr(fitting, "hardware", lambda _: Hardware(GPU))
+    without_graphs(monkeypatch)
     expected = fitted(pictures, method, kind)[0].transform(X)
     np.testing.assert_allclose(replayed.transform(X), expected, atol=1e-2)
 
 
-@pytest.mark.parametrize("kind", ["table", "frozen trunk", "whole encoder"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_seed_gives_one_model(pictures, kind):
     (first, X), (second, _) = (fitted(pictures, "fair", kind) for _ in range(2))
     np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+
+
+def test_the_default_tunes_all_of_a_pretrained_encoder(pictures):
+    X, y, _ = pictures(96)
+    model = fairweigh.FairClassifier(random_state=0).fit(X, np.where(np.arange(96) < 40, y, np.nan))
+    assert not model.fit_.modality.feature_width
+    assert model.score(*pictures(100, seed=1)[:2]) > 0.9
 
 
 @pytest.mark.parametrize("train_all", [True, False])

@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,12 +16,14 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 import fairweigh
-from fairweigh import FairClassifier, InputError
+from fairweigh import FairClassifier, InputError, fitting
 from fairweigh.inputs import modality_name
+from fairweigh.methods.teaching import tuning_phase
 from fairweigh.modalities.image import Images
 from fairweigh.modalities.vision import cached_features, sources
 from fairweigh.modalities.vision.backbones import Backbone
 from fairweigh.modalities.vision.frozen import FrozenStem, Trunk
+from fairweigh.nn import info_nce
 
 CPU = torch.device("cpu")
 FROZEN = {"pretrained": False, "train_all": False}
@@ -109,6 +113,66 @@ def test_training_everything_moves_the_backbone(pictures, tmp_path):
     model.save(tmp_path / "model.safetensors")
     loaded = fairweigh.load(tmp_path).set_params(device="cpu")
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.fixture
+def as_if_published(monkeypatch):
+    """Let the tiny encoder's random weights pass for pretrained ones."""
+    create = timm.create_model
+    monkeypatch.setattr(
+        timm, "create_model", lambda name, pretrained=False, **rest: create(name, **rest)
+    )
+
+
+@pytest.fixture
+def tuning(pictures, as_if_published):
+    """The default method on a whole pretrained encoder, before it trains."""
+    X, y, _ = pictures(96)
+    with patch.object(fitting, "train", side_effect=StopIteration) as spy, suppress(StopIteration):
+        tiny({"train_all": True, "image_size": 32}).fit(X, half_labelled(y))
+    return spy.call_args.args[0]
+
+
+def test_a_pretrained_encoder_learns_from_its_frozen_self(pictures, as_if_published):
+    X, y, _ = pictures(96)
+    model = tiny({"train_all": True, "image_size": 32}).fit(X, half_labelled(y))
+    losses = model.history_.teacher_loss.dropna()
+    assert losses.iloc[-1] < losses.iloc[0] / 2
+    assert model.score(*pictures(100, seed=1)[:2]) > 0.9
+
+
+def test_tuning_sees_no_held_out_label(tuning, monkeypatch):
+    monkeypatch.setattr(tuning.task.source, "views", lambda rows: rows.repeat(2))
+    rows = torch.arange(96)
+    phase = tuning_phase(tuning, rows, torch.full((96, 2), 0.5))
+    drawn, targets = map(torch.cat, zip(*map(phase.draw, range(24)), strict=True))
+    held_out, labels = tuning.taught[tuning.folds == 0], tuning.task.labels[drawn]
+    shown = (labels >= 0) & ~torch.isin(drawn, held_out)
+    assert set(held_out.tolist()) < set(drawn.tolist())
+    assert torch.equal(targets[:, 1], torch.where(shown, labels, 0.5))
+
+
+def test_unknown_groups_are_sought_in_the_published_features(tuning):
+    rows = torch.arange(96)
+    for value in tuning.encoder.parameters():
+        nn.init.zeros_(value)
+    assert tuning.task.source.traits(rows).std(dim=0)[0] > 1
+
+
+def test_the_defaults_weights_are_those_of_the_last_layers(tuning):
+    names = {value: name for name, value in tuning.encoder.named_parameters()}
+    views, *labelled = tuning.draw(0)
+    direction, _ = tuning.labelled_pass(*labelled)
+    assert {names[value].split(".")[1] for value in direction} == {"layer3", "layer4"}
+    tuning.body.train()
+    losses = info_nce(tuning.projected(views))
+    slopes = [torch.autograd.grad(loss, list(direction), retain_graph=True) for loss in losses]
+    products = [sum(map(torch.sum, map(torch.mul, slope, direction.values()))) for slope in slopes]
+    weights = torch.stack(products).relu()
+    expected = weights / weights.sum() @ losses
+    torch.testing.assert_close(
+        tuning.reweighted(views, direction).loss, expected, rtol=1e-3, atol=0
+    )
 
 
 def test_the_users_own_module_and_augmentation(pictures, tmp_path):

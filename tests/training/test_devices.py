@@ -62,7 +62,7 @@ if __name__ == "__main__":
 
     warnings.simplefilter("ignore", fairweigh.FairweighWarning)
     checkpoint.SECONDS_BETWEEN = 0
-    for module in ("base", "fair"):
+    for module in ("base", "teaching"):
         sys.modules[f"fairweigh.methods.{module}"].capped = lambda steps, least: 5
     Descent.stride = pretend_device.never_waiting()(Descent.stride)
     with pretend_device.MODE, sharing(is_images=True):

@@ -2,6 +2,7 @@
 none of the Python around them. tests/images/test_gpu.py has the checks on a real GPU.
 """
 
+from functools import partial
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -79,7 +80,7 @@ def test_replayed_steps_give_the_same_model(graphs, monkeypatch, method, options
 
 
 def test_batches_of_another_shape_are_recorded_anew(graphs):
-    replayed = Replayed(lambda batches: {"sum": batches[0][0].sum()}, CPU)
+    replayed = partial(Replayed(CPU), lambda batches: {"sum": batches[0][0].sum()})
     sizes = [2, 2, 2, 3, 3, 3]
     sums = [replayed([(torch.full([size], i),)])["sum"] for i, size in enumerate(sizes)]
     assert sums == [0, 2, 4, 9, 12, 15]
@@ -87,7 +88,7 @@ def test_batches_of_another_shape_are_recorded_anew(graphs):
 
 
 def test_work_that_reads_a_value_back_is_caught(graphs):
-    replayed = Replayed(lambda batches: {"sum": batches[0][0] * batches[0][0].item()}, CPU)
+    replayed = partial(Replayed(CPU), lambda batches: {"sum": batches[0][0] * batches[0][0].item()})
     replayed([(torch.ones(1),)])
     with pytest.raises(AssertionError, match="would wait"):
         replayed([(torch.ones(1),)])

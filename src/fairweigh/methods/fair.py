@@ -16,12 +16,13 @@ from fairweigh.fairness.linear import calibrate, least_squares, linear_layer
 from fairweigh.fairness.teacher import ALWAYS_TRAIN, Examples, Lesson, assign_folds, teach
 from fairweigh.methods.base import MOST_SAMPLE_ROWS, Outcome
 from fairweigh.methods.paper import Paper
-from fairweigh.training.batches import Batches, Draws, capped
+from fairweigh.methods.teaching import teaching_phase, tuning_phase
+from fairweigh.modalities.base import Source
+from fairweigh.training.batches import Draws
 from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import STRIDE, Phase, Step
 from fairweigh.training.task import UNKNOWN, Task
 
-TEACHING_RATE = 1e-2
 MOST_TAUGHT_ROWS = 200_000
 MOST_KNOWN_ROWS = 5000
 LABELS_FOR_FULL_BUDGET = 3000  # with fewer, the risks are too rough to spend it all safely
@@ -38,9 +39,10 @@ class Fair(Paper):
         self.population = self.sample_everyone()
         self.taught = self._labelled_sample()
         self.folds = assign_folds(task.labels[self.taught].numpy())
+        self.steering = task.modality.last_layers(self.encoder)
         self.lesson: Lesson | None = None
         if task.modality.feature_width:
-            self.lesson = self._teach()
+            self.lesson = self._teach(task.source)
         else:
             # The teacher must wait for the embedding, so one fold is kept from the encoder too.
             self.folds[self.folds > 0] = ALWAYS_TRAIN
@@ -55,25 +57,13 @@ class Fair(Paper):
         return torch.cat([rows, firsts[~torch.isin(task.labels[firsts], task.labels[rows])]])
 
     def phases(self) -> Iterable[Phase]:
-        yield self.supervised_phase() if self.lesson is None else self._teaching_phase(self.lesson)
+        if self.lesson:
+            yield teaching_phase(self, self.population, self.lesson.logits.softmax(dim=1))
+        elif features := self.task.source.pretrained():
+            yield tuning_phase(self, self.population, self._teach(features).logits.softmax(dim=1))
+        else:
+            yield self.supervised_phase()
         yield self.reweighting_phase()
-
-    def _teaching_phase(self, lesson: Lesson) -> Phase:
-        """Pre-train on the teacher's risks, which cover unlabelled rows too."""
-        task = self.task
-        targets = lesson.logits.softmax(dim=1)
-        batches = Batches(torch.arange(len(self.population)), task.batch_size)
-
-        def draw(number: int) -> Batch:
-            rows = batches[number]
-            return task.source.clean(self.population[rows]), task.to_device(targets[rows])
-
-        def step(inputs: Tensor, risks: Tensor) -> Step:
-            loss = self.head_losses(self.encoder(inputs), risks).mean()
-            return Step(loss, {"teacher_loss": loss})
-
-        steps = capped(6 * batches.per_pass, least=30)
-        return Phase("Pre-training", steps, TEACHING_RATE, draw, step, decays=True)
 
     def draw(self, number: int) -> Batch:
         labelled = () if number % STRIDE else self.labelled_batch(self.task.batch_size)
@@ -87,22 +77,22 @@ class Fair(Paper):
         loss = step.loss + self.labelled.loss if labelled_batch else step.loss
         return Step(loss, step.figures | self.labelled.figures, step.idle)
 
-    def _examples(self, rows: Tensor) -> Examples:
-        task = self.task
-        if not task.modality.feature_width:
+    def _examples(self, rows: Tensor, source: Source | None) -> Examples:
+        if source is None:
             return Examples(self.inputs(rows, self.width).numpy())
-        parts = [task.source.clean(part).float().cpu() for part in rows.split(task.modality.chunk)]
-        features, plain = torch.cat(parts).numpy(), task.source.plain(rows)
+        parts = [source.clean(part).float().cpu() for part in rows.split(self.task.modality.chunk)]
+        features, plain = torch.cat(parts).numpy(), source.plain(rows)
         return Examples(features, plain.values, plain.categorical) if plain else Examples(features)
 
-    def _teach(self) -> Lesson:
+    def _teach(self, source: Source | None) -> Lesson:
+        """From a source's features, or else from the embedding."""
         task, rows = self.task, self.taught
         labels, weights = task.labels[rows].numpy(), task.weights[rows].numpy()
-        asked = self._examples(self.population)
-        return teach(self._examples(rows), labels, weights, self.folds, asked)
+        asked = self._examples(self.population, source)
+        return teach(self._examples(rows, source), labels, weights, self.folds, asked)
 
     def finish(self) -> Outcome:
-        lesson = self.lesson or self._teach()
+        lesson = self.lesson or self._teach(None)
         inputs = self.inputs(self.population, self.width)
         head = _distil(inputs, lesson.logits)
         risk = head(inputs).detach().softmax(dim=1)

@@ -28,6 +28,7 @@ class Paper(Method):
     def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
         super().__init__(task, options)
         self.projected = nn.Sequential(self.encoder, self.projector)
+        self.steering: list[Tensor] = list(self.encoder.parameters())  # what ∇l_val is taken over
         k, labelled = self.options["top_k"], len(task.labelled)
         self.top_share = k / labelled if isinstance(k, int) else k
         if not 0 < self.top_share <= 1:
@@ -63,12 +64,12 @@ class Paper(Method):
         return losses.mean() if self.options["head_loss"] == "mean" else self.hardest(losses)
 
     def labelled_pass(self, inputs: Tensor, labels: Tensor) -> tuple[Direction, Step]:
-        """∇l_val over the encoder, and the head's own step with the encoder frozen."""
+        """∇l_val, and the head's own step with the encoder frozen."""
         embeddings = self.encoder(inputs)
         hardest = self.hardest(self.head_losses(embeddings, labels))
         head_loss = self.reduce_head_losses(self.head_losses(embeddings.detach(), labels))
         figures = {"top_k_loss": hardest, "head_loss": head_loss}
-        return gradient(hardest, self.encoder), Step(head_loss, figures)
+        return gradient(hardest, self.steering), Step(head_loss, figures)
 
     def reweighted(self, views: Tensor, direction: Direction) -> Step:
         """The step on these views' reweighted InfoNCE loss."""

@@ -42,6 +42,10 @@ class Source(ABC):
         """The rows as columns, where trees can learn from them."""
         return None
 
+    def pretrained(self) -> "Source | None":
+        """The same rows as features of a pretrained encoder, from before training changed it."""
+        return None
+
     def traits(self, rows: Tensor) -> Tensor | None:
         """What unknown groups most likely go with (n, traits), on the CPU. None means anything."""
         return None
@@ -68,6 +72,14 @@ class Modality(ABC):
     def projector(self) -> nn.Module:
         """Layers between the embedding and the contrastive loss. They are not saved."""
         return nn.Identity()
+
+    def last_layers(self, encoder: nn.Module) -> list[Tensor]:
+        """The parameters that a quick step takes its tangent through."""
+        return list(encoder.parameters())
+
+    def gains_from_graphs(self) -> bool:
+        """Whether the encoder waits on its kernels' launches, and is known to be safe to record."""
+        return self.feature_width > 0
 
     def feature_blocks(self) -> list[int]:
         """The lengths of the runs of features that describe one thing, such as a column."""

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
+from math import prod
 from operator import index
 from typing import Any, Self
 
 import torch
+from timm.models.resnet import ResNet
 from torch import Tensor, nn
 
 from fairweigh.errors import InputError
@@ -23,6 +25,7 @@ COMPONENTS = 512  # kept of a frozen trunk's features
 IMAGES_FOR_A_COMPONENT = 4  # with one each, the model would hold every image's own features
 HIDDEN_WIDTH, EMBEDDING_WIDTH = 256, 64  # of the layers above them
 PROJECTION = (512, 128)  # the paper's
+FEW_PIXELS = 128 * 128  # larger images keep a GPU busy, and a graph would hold copies of them
 
 
 @dataclass
@@ -40,6 +43,7 @@ class Images(Modality):
     module: nn.Module | None = None
     augmentation: Augmentation | None = None
     views: int | None = None
+    pretrained: bool = False
 
     @classmethod
     def fit(
@@ -66,12 +70,11 @@ class Images(Modality):
         size = min(usual[0], input_size[0]), min(usual[1], input_size[1])
         backbone = _backbone(name, input_size, pretrained)
         width = _probe(backbone, size).shape[1]
+        training = backbone, augmentation, options.views, pretrained
         if not frozen:
-            return cls(name, size, input_size, width, 0, [], backbone, augmentation)
-        stages = [stage.shape[1] for stage in Trunk(backbone).stages(_blank(size))]
-        components = min(COMPONENTS, sum(stages), max(len(X) // IMAGES_FOR_A_COMPONENT, 1))
-        widths = EMBEDDING_WIDTH, components, stages
-        return cls(name, size, input_size, *widths, backbone, augmentation, options.views)
+            return cls(name, size, input_size, width, 0, [], *training)
+        stages, components = _frozen_widths(Trunk(backbone), size, len(X))
+        return cls(name, size, input_size, EMBEDDING_WIDTH, components, stages, *training)
 
     def _module(self) -> Any:
         """A copy of the backbone. After loading, an outline of it for the file to fill."""
@@ -92,11 +95,25 @@ class Images(Modality):
     def projector(self) -> nn.Module:
         return nn.Identity() if self.feature_width else _layers(self.embedding_width, *PROJECTION)
 
+    def last_layers(self, encoder: nn.Module) -> list[Tensor]:
+        """The last quarter of a timm model, which lists its layers in the order that they run."""
+        values = super().last_layers(encoder)
+        return (
+            values[len(values) * 3 // 4 :] if self.backbone and not self.feature_width else values
+        )
+
+    def gains_from_graphs(self) -> bool:
+        is_resnet = isinstance(self.module, Backbone) and type(self.module.model) is ResNet
+        return super().gains_from_graphs() or (is_resnet and prod(self.input_size) <= FEW_PIXELS)
+
     def source(self, X: Any, stem: nn.Module, device: torch.device) -> Source:
         given = as_images(X), self.size, self.augmentation or augment, device
         if isinstance(stem, FrozenStem):
             return FeatureRows(*given, stem, self.views)
-        return PixelRows(*given)
+        if not self.pretrained:
+            return PixelRows(*given)
+        trunk = Trunk(self._module())
+        return PixelRows(*given, FrozenStem(trunk, *_frozen_widths(trunk, self.size, len(X))))
 
     def batches(self, X: Any) -> Iterator[Tensor]:
         if not len(images := as_images(X)):
@@ -128,6 +145,12 @@ def _layers(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 def _blank(size: Size) -> Tensor:
     return torch.zeros(2, *size, 3, dtype=torch.uint8)
+
+
+def _frozen_widths(trunk: Trunk, size: Size, images: int) -> tuple[list[int], int]:
+    """The widths of the trunk's stages, and how many components of them to keep."""
+    stages = [stage.shape[1] for stage in trunk.stages(_blank(size))]
+    return stages, min(COMPONENTS, sum(stages), max(images // IMAGES_FOR_A_COMPONENT, 1))
 
 
 def _backbone(name: str, size: Size, pretrained: bool) -> Backbone:

@@ -1,7 +1,7 @@
 """How a module's output changes as its parameters move along one direction."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -19,9 +19,9 @@ from fairweigh.nn.tangents import FastTangents
 Direction = Mapping[Tensor, Tensor]  # for each parameter that moves
 
 
-def gradient(loss: Tensor, module: nn.Module) -> Direction:
+def gradient(loss: Tensor, parameters: Iterable[Tensor]) -> Direction:
     """∇loss, without frozen and unused parameters. `.grad` is left alone."""
-    trained: list[Tensor] = [value for value in module.parameters() if value.requires_grad]
+    trained = [value for value in parameters if value.requires_grad]
     if not (trained and loss.requires_grad):
         return {}
     parts = torch.autograd.grad(loss, trained, allow_unused=True, retain_graph=True)

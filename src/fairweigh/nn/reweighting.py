@@ -25,7 +25,7 @@ def reweighted_loss(
     if validation_loss.numel() != 1:
         shape = tuple(validation_loss.shape)
         raise ValueError(f"validation_loss must be a scalar, but its shape is {shape}.")
-    direction = gradient(validation_loss, encoder)
+    direction = gradient(validation_loss, encoder.parameters())
     if not direction:
         raise ValueError(
             "validation_loss must depend on a trainable parameter of the encoder. "

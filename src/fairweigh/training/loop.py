@@ -62,11 +62,12 @@ class Descent:
         self.phase, self.hardware = phase, hardware
         self.body = Adam(learner.body, phase.learning_rate)
         self.heads = Adam(learner.heads, HEAD_RATE)
-        self._replayed = Replayed(self._descend, hardware.device) if hardware.graphs else None
+        self._replayed = Replayed(hardware.device) if hardware.graphs else None
 
     def stride(self, numbers: range) -> Figures:
         """Take these steps. Each figure has a value for each."""
-        return (self._replayed or self._descend)(map(self._batch, numbers))
+        batches = map(self._batch, numbers)
+        return self._replayed(self._descend, batches) if self._replayed else self._descend(batches)
 
     def _batch(self, number: int) -> Batch:
         share = 1 - number / self.phase.steps if self.phase.decays else 1.0

@@ -46,11 +46,28 @@ class PixelRows(Source):
     """Images are decoded once. Each step moves bytes to the device, and augments them there."""
 
     def __init__(
-        self, images: np.ndarray, size: Size, augment: Augmentation, device: torch.device
+        self,
+        images: np.ndarray,
+        size: Size,
+        augment: Augmentation,
+        device: torch.device,
+        published: FrozenStem | None = None,
     ) -> None:
         ready = images.shape[1:3] == size
         self.pixels = images if ready else spilled(decoded(images, size, "Reading images"))
-        self.augment, self.device = augment, device
+        self.size, self.augment, self.device, self.published = size, augment, device, published
+        self._features: FeatureRows | None = None
+
+    def pretrained(self) -> Source | None:
+        if self._features is None and self.published is not None:
+            given = self.pixels, self.size, self.augment, self.device
+            self._features = FeatureRows(*given, self.published.to(self.device), None)
+        return self._features
+
+    def traits(self, rows: Tensor) -> Tensor | None:
+        """From the published weights, since training makes the label the main factor."""
+        features = self.pretrained()
+        return features.traits(rows) if features else None
 
     def clean(self, rows: Tensor) -> Tensor:
         return to_unit(_fetch(self.pixels, rows, self.device))
