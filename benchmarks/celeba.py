@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -72,8 +73,10 @@ def few_labels(faces: Faces, seed: int) -> Iterator[dict[str, object]]:
     """The plain model against linear heads on the trunk's last stage, and on our own features."""
     for label, _ in PAIRS:
         y = faces.hidden(label, round(FEW_LABELS * len(faces.X)), np.random.default_rng(seed))
-        model = FairClassifier(max_accuracy_loss=0, random_state=seed).fit(faces.X, y)
-        truth, stem, known = faces.test[label], model.fit_.network.stem, ~np.isnan(y)
+        model = frozen = FairClassifier(max_accuracy_loss=0, random_state=seed).fit(faces.X, y)
+        if not model.fit_.modality.feature_width:  # a GPU trains all of it
+            frozen = clone(model).set_params(encoder_options={"train_all": False}).fit(faces.X, y)
+        truth, stem, known = faces.test[label], frozen.fit_.network.stem, ~np.isnan(y)
         row = {
             "label": label,
             "commonest class": 100 * truth.value_counts(normalize=True).max(),

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 from step import ON_GPU, strides, task_for
-from timing import DEVICE, seconds
+from timing import DEVICE, race, seconds
 from torchvision.datasets.folder import pil_loader
 from torchvision.transforms import v2
 
@@ -60,14 +60,21 @@ def reading(count: int, height: int, width: int) -> tuple[float, float]:
         return least(lambda: read_images(paths, (128, 128)), 2), theirs
 
 
-def step_share(train_all: bool, batch_size: int) -> tuple[float, float]:
-    """Seconds in drawing the batches, and in all, for one step of the default method."""
-    X, options = pictures(600), {"pretrained": False, "train_all": train_all, "views": 2}
+def step_share(train_all: bool, batch_size: int) -> tuple[float, float, float]:
+    """Seconds for one step of the default: drawing alone, the step on ready batches, and both.
+
+    On a GPU the first two overlap.
+    """
+    X, options = pictures(600), {"train_all": train_all, "views": 2}
     labels = np.where(np.arange(600) < 200, np.arange(600) % 2, np.nan)
-    task = task_for(X, labels, encoder="resnet18", encoder_options=options, batch_size=batch_size)
-    draw, times = METHODS["fair"](task, {}).draw, 4 if train_all else 30
-    drawing = least(lambda: [draw(number) for number in range(STRIDE)], times)
-    return drawing / STRIDE, least(strides("fair", task), times) / STRIDE
+    task = task_for(X, labels, encoder_options=options, batch_size=batch_size)
+    draw, calls = METHODS["fair"](task, {}).draw, 1 if train_all and not ON_GPU else 8
+    parts = {
+        "drawing": lambda: [draw(number) for number in range(STRIDE)],
+        "ready": strides("fair", task, draws=False),
+    }
+    drawing, ready = race("", strides("fair", task), parts, rounds=7, calls=calls)
+    return drawing.theirs / STRIDE, ready.theirs / STRIDE, ready.ours / STRIDE
 
 
 def run() -> list[tuple[str, str, float, float]]:
@@ -85,8 +92,8 @@ if __name__ == "__main__":
         print(f"{work}: {ours:.3f} s. {peer}: {theirs:.3f} s, {theirs / ours:.1f}× as long.")
     whole = True, 256 if ON_GPU else 32
     for name, settings in {"All of ResNet-18": whole, "A frozen trunk": (False, 256)}.items():
-        load, step = step_share(*settings)
+        load, ready, step = (1000 * part for part in step_share(*settings))
         print(
-            f"{name}, batches of {settings[1]}: loading and augmenting take {1000 * load:.1f} ms "
-            f"of a step's {1000 * step:.1f} ms, or {load / step:.1%}."
+            f"{name}, batches of {settings[1]}: a step takes {step:.2f} ms. Loading and augmenting "
+            f"alone take {load / step:.1%} of that. Ready batches save {1 - ready / step:.1%}."
         )

@@ -88,12 +88,15 @@ def task_for(X: object, y: object, **settings: object) -> Task:
     return spy.call_args.args[0]
 
 
-def strides(method: str, task: Task, **changes: bool) -> Callable[[], object]:
+def strides(method: str, task: Task, draws: bool = True, **changes: bool) -> Callable[[], object]:
     """The steps of one stride, in which the default takes one labelled gradient."""
     learner = METHODS[method](task, {})
     learner.body.train()
-    hardware = replace(fitting.hardware(task), **changes)
-    descent = loop.Descent(learner, list(learner.phases())[-1], hardware)
+    phase = list(learner.phases())[-1]
+    if not draws:
+        ready = [phase.draw(number) for number in range(loop.STRIDE)]
+        phase.draw = lambda number: ready[number % loop.STRIDE]
+    descent = loop.Descent(learner, phase, replace(fitting.hardware(task), **changes))
     firsts = count(0, loop.STRIDE)
 
     def stride() -> object:
@@ -101,6 +104,12 @@ def strides(method: str, task: Task, **changes: bool) -> Callable[[], object]:
 
     stride()  # so that the race's warm-up records the graph
     return stride
+
+
+def race_default(name: str, task: Task, peers: dict[str, Callable[[], object]]) -> list[Result]:
+    results = race(f"{loop.STRIDE} default steps, {name}", strides("fair", task), peers, 11, 8)
+    # A graph's memory is set aside before it is measured.
+    return [replace(row, our_megabytes=None) for row in results] if ON_GPU else results
 
 
 def default() -> list[Result]:
@@ -119,7 +128,7 @@ def default() -> list[Result]:
     }
     if ON_GPU:
         peers["our own, with no graph"] = strides("fair", task, graphs=False)
-    return race(f"{loop.STRIDE} default steps, Adult", strides("fair", task), peers, 11, calls=8)
+    return race_default("Adult", task, peers)
 
 
 def whole_encoder() -> list[Result]:
@@ -130,8 +139,7 @@ def whole_encoder() -> list[Result]:
         "plain SimCLR": strides("contrastive", task),
         "our own, in float32": strides("fair", task, half_precision=False),
     }
-    work = f"{loop.STRIDE} default steps, all of ResNet-18, 96 px"
-    return race(work, strides("fair", task), peers, rounds=7)
+    return race_default("all of ResNet-18, 96 px", task, peers)
 
 
 def run() -> list[Result]:

@@ -11,7 +11,7 @@ from fairweigh.training.batches import Batches, capped
 from fairweigh.training.graphs import Batch
 from fairweigh.training.loop import Phase, Step
 
-PASSES = 6
+TEACHING_PASSES, TUNING_PASSES = 6, 12
 TEACHING_RATE = 1e-2
 TUNING_RATE = 4e-3  # times the weights' usual size, which differs widely between published models
 
@@ -25,7 +25,7 @@ def teaching_phase(method: Method, rows: Tensor, risks: Tensor) -> Phase:
         places = batches[number]
         return task.source.clean(rows[places]), task.to_device(risks[places])
 
-    steps = capped(PASSES * batches.per_pass, least=30)
+    steps = capped(TEACHING_PASSES * batches.per_pass, least=30)
     return Phase("Pre-training", steps, TEACHING_RATE, draw, partial(_step, method), decays=True)
 
 
@@ -46,7 +46,7 @@ def tuning_phase(method: Method, rows: Tensor, risks: Tensor) -> Phase:
     risks = risks.index_put((has_label,), truth(rows[has_label]))
     weights = (value.detach() for value in method.encoder.parameters() if value.ndim > 1)
     usual = torch.stack([value.square().mean().sqrt() for value in weights]).median().item()
-    steps = capped(PASSES * len(labelled) // batches.size, least=200)
+    steps = capped(TUNING_PASSES * len(labelled) // batches.size, least=200)
     step = partial(_step, method)
     return Phase("Pre-training", steps, TUNING_RATE * usual, draw, step, decays=True)
 
