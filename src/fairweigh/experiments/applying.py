@@ -20,7 +20,7 @@ from fairweigh.files.images import ImageFolder
 from fairweigh.model_file import FILE_NAME
 from fairweigh.progress import track
 
-IMAGES_AT_ONCE = 256
+IMAGES_AT_ONCE = 2048  # a GPU gets a new copy of the model for each lot
 # Wide results, such as embeddings, are made for this many rows at a time.
 ROWS_AT_ONCE = 2**16
 
