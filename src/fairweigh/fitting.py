@@ -107,8 +107,9 @@ def fit(
 ) -> Fit:
     fingerprint = _fingerprint(task, kind, options)
     distributed.check_same(fingerprint)
-    progress = Checkpoint(checkpoint, fingerprint, task.device)
     method = kind(task, options)
+    start = _weights_fingerprint(method.encoder) if checkpoint else ""
+    progress = Checkpoint(checkpoint, fingerprint + start, task.device)
     try:
         with distributed.sharing(method.encoder):
             history = train(method, progress, hardware(task))
@@ -142,13 +143,20 @@ def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> 
     """Differs if the settings, the seed, the labels or a spread of the rows differ."""
     config = task.modality.to_config()
     settings = (version("fairweigh"), kind.__name__, options, task.epochs, task.batch_size, config)
-    digest = sha256(repr(settings).encode())
+    digest = sha256(repr((settings, task.device.type)).encode())
     rows = torch.linspace(0, len(task.labels) - 1, min(task.modality.chunk, len(task.labels)))
     sample = task.source.clean(rows.long()).float().cpu()
     for values in (torch.get_rng_state(), task.labels, task.weights, task.groups, sample):
         digest.update(values.numpy().tobytes())
     if task.stream:
         digest.update(task.stream[0].numpy().tobytes() + str(task.stream.rows).encode())
+    return digest.hexdigest()
+
+
+def _weights_fingerprint(encoder: nn.Module) -> str:
+    digest = sha256()
+    for value in encoder.parameters():
+        digest.update(value.detach().float().cpu().numpy().tobytes())
     return digest.hexdigest()
 
 

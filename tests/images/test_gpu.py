@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from fairweigh import fitting
 from fairweigh.methods import METHODS
 from fairweigh.modalities.image import Images
 from fairweigh.nn import reweighted_loss
+from fairweigh.training import checkpoint
 from fairweigh.training.loop import Descent
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -84,6 +86,24 @@ def test_graphs_change_no_result(pictures, monkeypatch, method, kind):
 def test_a_seed_gives_one_model(pictures, kind):
     (first, X), (second, _) = (fitted(pictures, "fair", kind) for _ in range(2))
     np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+
+
+def test_a_whole_encoder_resumes_to_the_same_model(pictures, tmp_path, monkeypatch):
+    X, y, _ = pictures(96)
+    model = fairweigh.FairClassifier(batch_size=16, random_state=0, checkpoint=tmp_path / "state")
+    expected, stride = model.fit(X, y).predict_proba(X), Descent.stride
+
+    def interrupted(descent, numbers):
+        if numbers.start >= 40:
+            raise KeyboardInterrupt
+        return stride(descent, numbers)
+
+    with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+        patch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+        patch.setattr(Descent, "stride", interrupted)
+        model.fit(X, y)
+    assert (tmp_path / "state").exists()
+    np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), expected)
 
 
 def test_the_default_tunes_all_of_a_pretrained_encoder(pictures):

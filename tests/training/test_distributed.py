@@ -16,8 +16,9 @@ from fairweigh.training.distributed import sharing
 
 
 def results(device):
-    torch.manual_seed(0)
+    torch.manual_seed(int(os.environ.get("RANK", 0)))  # the first process's weights must prevail
     encoder = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 3)).to(device, torch.float64)
+    torch.manual_seed(0)
     views, labelled = (torch.randn(n, 4).to(device, torch.float64) for n in (10, 7))
     rows = []
     encoder[0].register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))

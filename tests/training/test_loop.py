@@ -130,6 +130,14 @@ def test_another_fits_checkpoint_is_not_resumed(data, tmp_path, monkeypatch):
     assert np.array_equal(model.fit(X, y).predict_proba(X), expected)
 
 
+def test_a_checkpoint_from_other_starting_weights_is_not_resumed(data, tmp_path, monkeypatch):
+    first, second = (nn.Linear(data[0].shape[1], 4) for _ in range(2))
+    model = FairClassifier(encoder=first, random_state=0, checkpoint=tmp_path / "progress")
+    interrupt(monkeypatch, lambda: model.fit(*data), 20)
+    expected = FairClassifier(encoder=second, random_state=0).fit(*data).transform(data[0])
+    assert np.array_equal(model.set_params(encoder=second).fit(*data).transform(data[0]), expected)
+
+
 def test_a_file_that_is_no_checkpoint_is_left_alone(data, tmp_path):
     path = tmp_path / "notes.txt"
     path.write_text("mine")

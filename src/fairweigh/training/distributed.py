@@ -6,7 +6,7 @@ taken over the whole batch, and no method needs to know that there are several p
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -26,7 +26,7 @@ def together() -> Iterator[None]:
     """Under `torchrun`, share each `fit` in this block among the processes. Else do nothing."""
     with ExitStack() as stack:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            if gpus := torch.cuda.device_count():
+            if gpus := torch.cuda.is_available() and torch.cuda.device_count():
                 torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
             if not dist.is_initialized():
                 # NCCL takes no CPU tensors, and refuses processes that share a GPU.
@@ -68,6 +68,7 @@ def sharing(encoder: nn.Module) -> Iterator[None]:
         yield
         return
     rank, world, sizes = dist.get_rank(), dist.get_world_size(), []
+    _copy_leaders(encoder.parameters())  # a user's own module may start from other weights in each
 
     def take_share(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
         (batch,) = inputs
@@ -90,8 +91,15 @@ def sharing(encoder: nn.Module) -> Iterator[None]:
                 stack.enter_context(parameter.register_hook(_summed))
         yield
     # BatchNorm's running statistics come from each process's own shares.
-    for buffer in encoder.buffers():
-        dist.broadcast(buffer, src=0)
+    _copy_leaders(encoder.buffers())
+
+
+@torch.no_grad()
+def _copy_leaders(values: Iterable[Tensor]) -> None:
+    for value in values:
+        sent = value.detach().contiguous()
+        dist.broadcast(sent, src=0)
+        value.copy_(sent)
 
 
 def _summed(gradient: Tensor) -> Tensor:
