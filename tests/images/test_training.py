@@ -267,8 +267,9 @@ def test_wrong_settings_are_named(pictures, settings, message):
         FairClassifier(**settings).fit(*pictures(20)[:2])
 
 
-def test_without_the_extra_the_error_says_how_to_install_it():
-    code = "import sys; sys.modules['timm'] = None; import fairweigh.modalities.vision"
+@pytest.mark.parametrize("module", ["vision", "image"])
+def test_without_the_extra_the_error_says_how_to_install_it(module):
+    code = f"import sys; sys.modules['timm'] = None; import fairweigh.modalities.{module}"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'needs the "vision" extra' in done.stderr
 

@@ -8,7 +8,6 @@ from operator import index
 from typing import Any, Self
 
 import torch
-from timm.models.resnet import ResNet
 from torch import Tensor, nn
 
 from fairweigh.errors import InputError
@@ -103,7 +102,7 @@ class Images(Modality):
         )
 
     def gains_from_graphs(self) -> bool:
-        is_resnet = isinstance(self.module, Backbone) and type(self.module.model) is ResNet
+        is_resnet = isinstance(self.module, Backbone) and self.module.is_resnet()
         return super().gains_from_graphs() or (is_resnet and prod(self.input_size) <= FEW_PIXELS)
 
     def source(self, X: Any, stem: nn.Module, device: torch.device) -> Source:

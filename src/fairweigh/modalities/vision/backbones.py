@@ -6,6 +6,7 @@ from typing import Any
 
 import timm
 import torch
+from timm.models.resnet import ResNet
 from torch import Tensor, nn
 
 from fairweigh.errors import InputError
@@ -61,6 +62,9 @@ class Backbone(nn.Module):
             self.register_buffer(statistic, torch.tensor(values).view(3, 1, 1))
         self.is_outline = self.mean.is_meta
         self.register_load_state_dict_post_hook(_complete)  # type: ignore[no-untyped-call]
+
+    def is_resnet(self) -> bool:
+        return type(self.model) is ResNet
 
     def normalised(self, images: Tensor) -> Tensor:
         images = images.contiguous(memory_format=torch.channels_last)
