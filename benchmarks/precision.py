@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from timing import DEVICE
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -15,21 +16,19 @@ from fairweigh.files.images import read_image_folder
 from fairweigh.modalities.image import Images
 from fairweigh.modalities.vision import read_images
 from fairweigh.nn import reweighted_loss, top_k_loss
-from fairweigh.settings import read_device
 
 BATCH, BATCHES = 32, 5
 
 
 def agreements(name: str, X: np.ndarray, labels: Tensor) -> Iterator[Tensor]:
     """Cosines with the float32 weights: in bfloat16, and in float32 from other labelled images."""
-    device = labels.device
-    images = Images.fit(X, name, None, {"train_all": True}, device)
-    source, encoder = images.source(X, images.stem(), device), images.encoder().train()
-    projected = nn.Sequential(encoder, images.projector()).to(device)
-    head = nn.Linear(images.embedding_width, 2).to(device)
+    images = Images.fit(X, name, None, {"train_all": True}, DEVICE)
+    source, encoder = images.source(X, images.stem(), DEVICE), images.encoder().train()
+    projected = nn.Sequential(encoder, images.projector()).to(DEVICE)
+    head = nn.Linear(images.embedding_width, 2).to(DEVICE)
 
     def weights(known: Tensor, views: Tensor, half: bool) -> Tensor:
-        with torch.autocast(device.type, torch.bfloat16, half, cache_enabled=False):
+        with torch.autocast(DEVICE.type, torch.bfloat16, half, cache_enabled=False):
             logits = head(encoder(source.clean(known)))
             losses = functional.cross_entropy(logits, labels[known], reduction="none")
             return reweighted_loss(projected, views, top_k_loss(losses, 0.2))[1]
@@ -42,10 +41,10 @@ def agreements(name: str, X: np.ndarray, labels: Tensor) -> Iterator[Tensor]:
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    folder, device = read_image_folder(sys.argv[1]), read_device(None)
+    folder = read_image_folder(sys.argv[1])
     X = read_images(folder.paths[: 3 * BATCH * BATCHES])
-    labels = torch.tensor(folder.table["Male"][: len(X)].to_numpy(int), device=device)
-    print(f"| Encoder, on {device.type} | bfloat16 | Another labelled batch |\n|---|---|---|")
+    labels = torch.tensor(folder.table["Male"][: len(X)].to_numpy(int), device=DEVICE)
+    print(f"| Encoder, on {DEVICE.type} | bfloat16 | Another labelled batch |\n|---|---|---|")
     for name in ("resnet18.a1_in1k", "paper"):
         half, other = torch.stack(list(agreements(name, X, labels))).mean(dim=0)
         print(f"| {name} | {half:.2f} | {other:.2f} |", flush=True)

@@ -54,7 +54,7 @@ class FairClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
     epochs : Passes over every unlabelled row. None makes two, within caps on rows and steps.
     batch_size : Unlabelled rows in a step.
     method_options : The method's own settings, such as {"top_k": 0.1} or {"cutoff": 1.0}.
-    device : Where to train. None takes a GPU if there is one.
+    device : Where to train, and for all but tables, to predict. None takes a GPU if there is one.
     checkpoint : A file that holds the progress of a long fit. The same fit resumes from it.
     random_state : A seed. The caller's random state is never used or changed.
     """

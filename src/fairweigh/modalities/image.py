@@ -109,10 +109,11 @@ class Images(Modality):
         given = as_images(X), self.size, self.augmentation or augment, device
         if isinstance(stem, FrozenStem):
             return FeatureRows(*given, stem, self.views)
-        if not self.pretrained:
-            return PixelRows(*given)
+        return PixelRows(*given, self._published_stem if self.pretrained else None)
+
+    def _published_stem(self, images: int) -> FrozenStem:
         trunk = Trunk(self._module())
-        return PixelRows(*given, FrozenStem(trunk, *_frozen_widths(trunk, self.size, len(X))))
+        return FrozenStem(trunk, *_frozen_widths(trunk, self.size, images))
 
     def batches(self, X: Any) -> Iterator[Tensor]:
         if not len(images := as_images(X)):

@@ -51,17 +51,13 @@ class Checkpoint:
         """Put back what was read, once."""
         if not self._tensors:
             return
-        layers.load_state_dict(self._under("layers/"))
+        layers.load_state_dict({key: self._tensors[f"layers/{key}"] for key in layers.state_dict()})
         for number, moment in enumerate(moments):
             moment.copy_(self._tensors[f"moments/{number}"])
         torch.set_rng_state(self._tensors["random"])
         if self.device.type == "cuda":
             torch.cuda.set_rng_state(self._tensors["gpu_random"], self.device)
         self._tensors = {}
-
-    def _under(self, prefix: str) -> dict[str, Tensor]:
-        found = self._tensors.items()
-        return {name.removeprefix(prefix): t for name, t in found if name.startswith(prefix)}
 
     def save_if_due(self, position: Position, layers: nn.Module, moments: list[Tensor]) -> None:
         if self.path is None or time.monotonic() - self._saved_at < SECONDS_BETWEEN:

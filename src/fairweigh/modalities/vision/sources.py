@@ -1,6 +1,6 @@
 """Images as training rows: pixels where everything trains, and features above a frozen trunk."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -51,7 +51,7 @@ class PixelRows(Source):
         size: Size,
         augment: Augmentation,
         device: torch.device,
-        published: FrozenStem | None = None,
+        published: Callable[[int], FrozenStem] | None,  # makes a stem for so many images
     ) -> None:
         ready = images.shape[1:3] == size
         self.pixels = images if ready else spilled(decoded(images, size, "Reading images"))
@@ -60,8 +60,9 @@ class PixelRows(Source):
 
     def pretrained(self) -> Source | None:
         if self._features is None and self.published is not None:
+            stem = self.published(len(self.pixels)).to(self.device)
             given = self.pixels, self.size, self.augment, self.device
-            self._features = FeatureRows(*given, self.published.to(self.device), None)
+            self._features = FeatureRows(*given, stem, None)
         return self._features
 
     def traits(self, rows: Tensor) -> Tensor | None:
