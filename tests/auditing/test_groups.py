@@ -35,6 +35,23 @@ def test_spellings_merge_under_the_commonest():
     assert groups.value_counts().to_dict() == {"Māori": 4, "NA": 1}
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("F|Female|f|M|MALE|X|Not stated", "Female|Female|Female|MALE|MALE|X|?"),
+        ("F|M|Male", "F|Male|Male"),
+        ("W|Woman|M|Man", "Woman|Woman|Man|Man"),
+        ("Y|Yes|1|N|No|False|?", "Yes|Yes|Yes|False|False|False|?"),
+        ("Y|Yes|N|No|Sometimes|Not sure", "Yes|Yes|No|No|Sometimes|?"),
+        ("M|Male|Mixed|N|No|North", None),
+        ("A|Asian|1|2|Yes|Female|Woman", None),
+    ],
+)
+def test_a_short_form_joins_its_word_unless_it_may_mean_another(written, meant):
+    found = read(written.split("|")).astype(object).fillna("?")
+    assert found.tolist() == (meant or written).split("|")
+
+
 def test_integer_codes_stay_groups_in_numeric_order():
     assert list(read(list(range(12)) * 3).cat.categories) == [str(code) for code in range(12)]
     assert read(list(range(50)) * 3, bins=0).nunique() == 50
@@ -106,7 +123,8 @@ def test_rows_follow_the_reference():
         ([*range(30), np.inf], None, "infinity"),
         (list("ab"), 3, "can't be binned"),
         (list(range(30)), {"grop": 3}, 'Did you mean "group"'),
-        (list(range(30)), 1, "bins must be"),
+        (list(range(30)), 1, "`bins` must be"),
+        (pd.Series([*range(20, 60), "forty", "?"], name="age"), None, 'ages, but also "forty"\\.'),
         ("sex", None, "a value for each row"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), None, "two columns"),
     ],
@@ -116,7 +134,7 @@ def test_bad_groups_are_refused(values, bins, message):
         read(values, bins=bins)
 
 
-@pytest.mark.parametrize("blank", ["?", "Prefer not to say", "NA", None, -1, 9999])
+@pytest.mark.parametrize("blank", ["?", "n/a", "#REF!", "Prefer not to say", "NA", None, -1, 9999])
 @pytest.mark.parametrize("written", [int, str, lambda age: "79+" if age == 79 else f" {age}"])
 def test_ages_are_binned_however_they_are_held(blank, written):
     ages = list(range(18, 80)) * 2

@@ -30,6 +30,13 @@ def known(data):
     return data.groups["sex"].notna().sum()
 
 
+def test_ages_among_refusals_are_binned_and_short_forms_merged(people, prepare):
+    ages = pd.Series(people.index % 50 + 20, dtype=object).mask(people.index < 9, "Declined")
+    sex = people["sex"].mask(people.index % 2 == 0, people["sex"].map({"F": "Female", "M": "Male"}))
+    groups = prepare(people.assign(age=ages, sex=sex), ["age", "sex"]).training.groups
+    assert groups.nunique().to_dict() == {"age": 4, "sex": 2}
+
+
 def test_each_class_is_held_out_in_proportion(people, prepare):
     held = prepare(people).test.labels.value_counts()
     assert held.to_dict() == (0.2 * people["repaid"].value_counts()).round().to_dict()

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairweigh.auditing.outcomes import CodedOutcomes
-from fairweigh.common.errors import InputError
+from fairweigh.common.errors import AS_CATEGORIES, InputError
 from fairweigh.data.values import Codes
 
 NEARLY_ALL = 0.9
@@ -30,7 +30,7 @@ def check_no_stand_in(truth: Codes, classes: list[str], outcomes: CodedOutcomes)
         raise InputError(
             f'Nearly everyone who is not selected has the label "{name}", which may mean that '
             f'their outcome is not known. If so, make it blank (`missing="{name}"`). If it is an '
-            'outcome, give the labels the dtype "category" (`categorical`).'
+            f"outcome, {AS_CATEGORIES}."
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.common import limits
-from fairweigh.common.errors import InputError, listing
+from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
 from fairweigh.data.labels import class_key
 from fairweigh.data.spelling import merged, name_of
 from fairweigh.data.values import Codes, Floats, as_floats, is_number
@@ -17,7 +17,7 @@ def scores_not_decisions(column: pd.Series, what: str, classes: list[str]) -> In
     fix = "Give a `threshold` at or above which a row counts as selected, or give the decisions."
     if classes:
         return InputError(f"{found}, and not like the labels, {listing(classes)}. {fix}")
-    other = "" if has_fractions(column) else ' Classes need the dtype "category" (`categorical`).'
+    other = "" if has_fractions(column) else f" If they are classes, {AS_CATEGORIES}."
     return InputError(f"{found}. {fix}{other}")
 
 

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# Completes a message, where a column's values are all to be taken as they are.
+AS_CATEGORIES = 'mark the column as categories (dtype "category", or `categorical` in a command)'
+
 
 class InputError(ValueError):
     """Something that the user can correct. The message names the cause and the fix."""

@@ -1,8 +1,8 @@
 """Read `sensitive_features` into one categorical column for each attribute."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.common import limits
-from fairweigh.common.errors import InputError, listing, missing_column
+from fairweigh.common.errors import AS_CATEGORIES, InputError, listing, missing_column
 from fairweigh.data.frames import read_as
+from fairweigh.data.labels import USUAL, class_key
 from fairweigh.data.names import words_of
 from fairweigh.data.protected import protected_attribute
 from fairweigh.data.refusals import is_no_answer
 from fairweigh.data.rows import is_indexed, lined_up, row_order
-from fairweigh.data.spelling import MAYBE_MISSING, key_of, merged, name_of
+from fairweigh.data.spelling import MAYBE_MISSING, NO_TEXT, key_of, merged, name_of
 from fairweigh.data.values import Floats, as_floats, is_number, round_cuts
 
 Cuts = int | Sequence[float]
@@ -27,6 +28,8 @@ DEFAULT_BINS = 4
 OLDEST = 125
 MOST_AGE_CODES = 3  # such as -1, 8888 and 9999, for an age that was not given
 UNKNOWN_GROUP = "unknown"
+# Words whose initial can stand for nothing else. "A" beside "Asian" may be "American Indian".
+SHORTENED = ("female", "male", "woman", "man", "yes", "no")
 
 
 def read_groups(sensitive_features: Any, reference: Any, bins: Bins = None) -> pd.DataFrame:
@@ -37,8 +40,8 @@ def read_groups(sensitive_features: Any, reference: Any, bins: Bins = None) -> p
     `bins` is a number of bins (0 for none) or the points to cut at, or a dict of either by
     attribute.
 
-    >>> read_groups({"sex": ["F", " f", None, "M"]}, range(4))["sex"].tolist()
-    ['F', 'F', nan, 'M']
+    >>> read_groups({"sex": ["F", " f", None, "M", "Male"]}, range(5))["sex"].tolist()
+    ['F', 'F', nan, 'Male', 'Male']
     >>> read_groups([25, 40, 70], range(3), bins=[40, 65])["group"].tolist()
     ['under 40', '40 to 64', '65 and over']
     """
@@ -96,14 +99,27 @@ def _as_quantity(column: pd.Series, name: str, to_bin: bool) -> pd.Series:
     if to_bin or len(distinct) > MOST_CODES:
         text = pd.Series(distinct).astype(str).str.rstrip("+ ")
         words = text[~text.str.contains(r"\d")].head(limits.GROUPS)
-        with suppress(InputError):  # if some are neither numbers nor refusals
-            text = text.mask(text.isin([*filter(is_no_answer, words)]))
+        text = text.mask(text.isin([w for w in words if is_no_answer(w) or key_of(w) in NO_TEXT]))
+        try:
             numbers = np.r_[as_floats(read_as(name, text, "number", None)), np.nan]
+        except InputError:  # some are neither numbers nor refusals
+            _check_ages(text.dropna(), name)
+        else:
             if to_bin or _is_quantity(pd.Series(numbers), name):
                 return pd.Series(numbers[codes])
     if column.dtype == "category":
         return column
     return pd.Series(pd.Categorical.from_codes(codes, distinct))  # which is quick to count again
+
+
+def _check_ages(distinct: pd.Series, name: str) -> None:
+    """Refuse the stray word that would leave each year of age a group of its own."""
+    strays = distinct[pd.to_numeric(distinct, errors="coerce").isna()]
+    if names_an_age(name) and len(distinct) - len(strays) > MOST_CODES:
+        raise InputError(
+            f'Column "{name}" holds ages, but also {listing(strays, 3)}. Write each as a number, '
+            f"or leave it blank. To keep every value as a group, {AS_CATEGORIES}."
+        )
 
 
 def _possible_ages(column: pd.Series) -> pd.Series:
@@ -135,7 +151,7 @@ def _codes_or_amounts(column: pd.Series, name: str) -> InputError:
     cuts = ", ".join(map(name_of, round_cuts(as_floats(column), DEFAULT_BINS)))
     return InputError(
         f'Column "{name}" has {column.nunique():,} different whole numbers, which may be codes or '
-        'amounts. If they are codes, give the column the dtype "category" (`categorical`). '
+        f"amounts. If they are codes, {AS_CATEGORIES}. "
         f"If they are amounts, say with `bins` where to cut them, such as at {cuts}."
     )
 
@@ -151,7 +167,7 @@ def _grouped(column: pd.Series, name: str, cuts: Cuts | None) -> pd.Categorical:
         return _binned(column, name, cuts)
     limits.check(column.nunique(), limits.GROUPS, f'groups in column "{name}"')
     groups = merged(column).rename_categories(name_of)
-    groups = groups.remove_categories(_no_answers(list(groups.categories), name))
+    groups = _in_full(groups.remove_categories(_no_answers(list(groups.categories), name)))
     names, codes = groups.categories, groups.codes
     if len(names) > max(MOST_CODES, (codes >= 0).sum() / 2):
         raise InputError(
@@ -159,6 +175,21 @@ def _grouped(column: pd.Series, name: str, cuts: Cuts | None) -> pd.Categorical:
             "people. Give a column whose groups hold several people each."
         )
     return groups
+
+
+def _in_full(groups: pd.Categorical) -> pd.Categorical:
+    """With "F" as "Female", and "Y" or 1 as "Yes", where the column has both."""
+    names = {key_of(name): name for name in sorted(groups.categories, key=len)}
+    if set(names) <= set(USUAL):
+        longest = {class_key(name): name for name in names.values()}
+        full = {name: longest[class_key(name)] for name in names.values()}
+    else:
+        initials = Counter(key[:1] for key in names)
+        words = [word for word in SHORTENED if word in names and initials[word[0]] == 2]
+        full = {names[word[0]]: names[word] for word in words if word[0] in names}
+    if all(short == long for short, long in full.items()):
+        return groups
+    return merged(pd.Series(groups).map(lambda name: full.get(name, name), na_action="ignore"))
 
 
 def _no_answers(groups: list[str], name: str) -> list[str]:
@@ -181,7 +212,7 @@ def _binned(column: pd.Series, name: str, cuts: Cuts) -> pd.Categorical:
         raise InputError(f'Column "{name}" holds infinity. Correct it, or leave it missing.')
     if isinstance(cuts, int | np.integer):
         if not 2 <= cuts <= limits.GROUPS:
-            raise InputError(f"bins must be from 2 to {limits.GROUPS:,}, or 0, but it is {cuts}.")
+            raise InputError(f"`bins` must be from 2 to {limits.GROUPS:,}, or 0, but it is {cuts}.")
         edges = round_cuts(values, int(cuts))
     else:
         edges = np.unique(np.asarray(cuts, dtype=float))

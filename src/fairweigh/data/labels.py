@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from fairweigh.common import limits
-from fairweigh.common.errors import InputError, listing
+from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
 from fairweigh.data.spelling import MAYBE_MISSING, MISSING, key_of, merged, name_of
 
 USUAL = {"1": "1", "yes": "1", "y": "1", "0": "0", "no": "0", "n": "0"}
@@ -82,7 +82,7 @@ def _settled(labels: pd.Categorical, name: object, vouched: set[str]) -> pd.Cate
         raise InputError(
             f'{where} "{name_of(doubtful[0])}", which may be a class or mean no label. If it means '
             f'none, make it NaN or blank (`missing="{name_of(doubtful[0])}"`). If it is a class, '
-            'give the column the dtype "category" (`categorical`).'
+            f"{AS_CATEGORIES}."
         )
     return labels
 

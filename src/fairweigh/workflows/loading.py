@@ -13,6 +13,7 @@ from fairweigh.common.errors import FairweighWarning, InputError, listing
 from fairweigh.common.progress import track
 from fairweigh.data.changes import Change, find_changes, profiles_of, spread
 from fairweigh.data.columns import InputColumn, read_column
+from fairweigh.data.groups import names_an_age
 from fairweigh.data.identifiers import identifies_people, mentions_identifier
 from fairweigh.data.labels import find_class, has_label, read_labels
 from fairweigh.data.names import Names
@@ -181,8 +182,11 @@ def _drawn(
     """As many rows as can be held, in the source's order. A column that it lacks is blank."""
     names, label = Names(source.columns), roles.label
     found = {names.find(name): name for name in columns if name in names}
-    stated = {own: name for own, name in found.items() if name in categorical}
-    chunks = source.chunks(list(found), kinds=kinds, categorical=list(stated))
+    # Ages are read as text, since refusals may stand among them.
+    ages = [name for name in roles.sensitive if names_an_age(name) and name not in roles.inputs]
+    as_text: dict[str, Kind] = {own: "category" for own, name in found.items() if name in ages}
+    stated = [own for own, name in found.items() if name in categorical]
+    chunks = source.chunks(list(found), kinds={**kinds, **as_text}, categorical=stated)
     wanted = list(dict.fromkeys([label, *columns, *kinds]))
     frames = (chunk.frame.rename(columns=found).reindex(columns=wanted) for chunk in chunks)
     drawn = sample(
