@@ -1,13 +1,13 @@
 """Time an audit with intervals against fairlearn's MetricFrame, on the same five rates."""
 
 import argparse
-from collections.abc import Callable
-from timeit import repeat
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
 from sklearn.metrics import accuracy_score, precision_score
+from timing import Result, least, show
 
 import fairweigh
 
@@ -29,36 +29,28 @@ def people(rows: int) -> tuple[np.ndarray, np.ndarray, pd.Series]:
     return y_true, y_pred, pd.Series(list("abcde"), name="group").take(codes).reset_index(drop=True)
 
 
-def seconds(work: Callable[[], object], times: int) -> float:
-    return min(repeat(work, number=1, repeat=times))
-
-
 def ours(rows: int, times: int) -> float:
     y_true, y_pred, groups = people(rows)
-    return seconds(lambda: fairweigh.audit(y_true, y_pred, sensitive_features=groups), times)
+    return least(lambda: fairweigh.audit(y_true, y_pred, sensitive_features=groups), times)
 
 
 def theirs(rows: int, **bootstrap: object) -> float:
     y_true, y_pred, groups = people(rows)
     data = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": groups}
-    return seconds(lambda: MetricFrame(metrics=METRICS, **data, **bootstrap), 1)
+    return least(lambda: MetricFrame(metrics=METRICS, **data, **bootstrap), 1)
 
 
-def run(rows: int = 1_000_000) -> list[tuple[str, str, float, float]]:
-    """Rows of (work, peer, our seconds, the peer's seconds)."""
+def results(rows: int) -> Iterator[Result]:
     few, draws = max(rows // 100, 100), min(100, max(rows // 10_000, 2))
     bootstrap = theirs(few, n_boot=draws, ci_quantiles=[0.025, 0.975], random_state=0)
-    return [
-        (f"Audit {few:,} rows", f"fairlearn, {draws} bootstrap draws", ours(few, 5), bootstrap),
-        (f"Audit {rows:,} rows", "fairlearn, no intervals", ours(rows, 3), theirs(rows)),
-    ]
+    peer = f"fairlearn, {draws} bootstrap draws"
+    yield Result(f"`audit`, {few:,} rows", peer, ours(few, 5), bootstrap)
+    yield Result(f"`audit`, {rows:,} rows", "fairlearn, no intervals", ours(rows, 3), theirs(rows))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows = parser.parse_args().rows
-    for work, peer, our_seconds, peer_seconds in run(rows):
-        ratio = peer_seconds / our_seconds
-        print(f"{work}: {our_seconds:.3f} s. {peer}: {peer_seconds:.2f} s, {ratio:.0f}× as long.")
-    print(f"Audit {10 * rows:,} rows: {ours(10 * rows, 1):.2f} s.")
+    show(results(rows))
+    print(f"\n`audit`, {10 * rows:,} rows: {ours(10 * rows, 1):.2f} s.")

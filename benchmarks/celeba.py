@@ -19,9 +19,9 @@ PAIRS = [
 LABELLED_SHARE, KNOWN_ROWS, BUDGET = 0.16, 500, 0.025
 
 
-def gaps(faces: Faces, seed: int) -> Iterator[dict[str, object]]:
+def gaps(faces: Faces, seed: int, pairs: int) -> Iterator[dict[str, object]]:
     """Each fair model beside the plain one, which is made to select just as many people."""
-    for label, group in PAIRS:
+    for label, group in PAIRS[:pairs]:
         rng = np.random.default_rng(seed)
         y = faces.hidden(label, round(LABELLED_SHARE * len(faces.X)), rng)
         known = faces.hidden(group, KNOWN_ROWS, rng)
@@ -43,10 +43,11 @@ def gaps(faces: Faces, seed: int) -> Iterator[dict[str, object]]:
 def main() -> None:
     arguments = parser(__doc__, images=200_000)
     arguments.add_argument("--features", help="a folder that keeps the trunk's features")
+    arguments.add_argument("--pairs", type=int, default=len(PAIRS), help="how many to take")
     options = arguments.parse_args()
     faces = Faces(options)
     with cached_features(options.features):
-        rows = [row for seed in options.seeds for row in gaps(faces, seed)]
+        rows = [row for seed in options.seeds for row in gaps(faces, seed, options.pairs)]
     table = pd.DataFrame(rows).groupby(["task", "groups known for"], sort=False).mean()
     table["cut, %"] = 100 * (1 - table["gap"] / table["plain gap"])
     print(table.round(1).to_string())

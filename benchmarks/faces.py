@@ -1,4 +1,4 @@
-"""CelebA for the benchmarks, or made-up faces to try them on."""
+"""CelebA for the benchmarks."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -9,13 +9,11 @@ from fairweigh.files.images import read_image_folder
 from fairweigh.modalities.vision import read_images
 
 PARTS = {"validation": 1, "test": 2}
-MADE_UP = ["Attractive", "Male", "Young", "Smiling"]
-MADE_UP += ["Wearing_Lipstick", "Big_Nose", "Bags_Under_Eyes"]
 
 
 def parser(description: str, images: int) -> ArgumentParser:
     made = ArgumentParser(description=description)
-    made.add_argument("folder", nargs="?", help="CelebA, in its official layout. Else made up.")
+    made.add_argument("folder", help="CelebA, in its official layout")
     made.add_argument("--size", type=int, default=images, help="the most images in each part")
     made.add_argument("--seeds", type=int, nargs="+", default=[0])
     made.add_argument("--on", choices=PARTS, default="test", help="the part that is scored")
@@ -26,8 +24,9 @@ class Faces:
     """A sample of the official training part, and of the part that is scored."""
 
     def __init__(self, options: Namespace, side: int | None = None) -> None:
-        images, table = _read(options.folder) if options.folder else _made_up(options.size)
-        table = table.reset_index(drop=True).sample(frac=1, random_state=0)
+        found = read_image_folder(options.folder)
+        images = np.array(found.paths, dtype=object)
+        table = found.table.reset_index(drop=True).sample(frac=1, random_state=0)
         self.train, self.test = (
             table[table["partition"] == part][: options.size] for part in (0, PARTS[options.on])
         )
@@ -50,17 +49,3 @@ class Faces:
             "selected": 100 * np.mean(selected),
             "gap": 100 * (rates[0] - rates[1]).abs().sum(),
         }
-
-
-def _read(folder: str) -> tuple[np.ndarray, pd.DataFrame]:
-    found = read_image_folder(folder)
-    return np.array(found.paths, dtype=object), found.table
-
-
-def _made_up(size: int) -> tuple[np.ndarray, pd.DataFrame]:
-    """Noise, with a bright band for each attribute that a face has."""
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.integers(2, size=(3 * size, len(MADE_UP))), columns=MADE_UP)
-    bands = np.pad(table.to_numpy().repeat(4, axis=1), [(0, 0), (2, 2)])[:, :, None, None]
-    pixels = rng.integers(150, size=(3 * size, 32, 32, 3)) + 100 * bands
-    return pixels.astype(np.uint8), table.assign(partition=np.arange(3 * size) % 3)

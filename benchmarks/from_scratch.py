@@ -39,6 +39,7 @@ def main() -> None:
     arguments.add_argument("--labels", type=int, default=300, help="how many images have one")
     arguments.add_argument("--steps", type=int, default=400, help="of plain supervised training")
     arguments.add_argument("--columns", nargs="+", default=LABELS, help="the labels to learn")
+    arguments.add_argument("--epochs", type=int, help="of the default, for a trial")
     options = arguments.parse_args()
     faces, rows = Faces(options, SIDE), []
     for seed in options.seeds:
@@ -46,7 +47,8 @@ def main() -> None:
             torch.manual_seed(seed)
             y = faces.hidden(label, options.labels, np.random.default_rng(seed))
             found = {k: supervised(faces, y, v, options.steps).numpy() for k, v in VIEWS.items()}
-            model = FairClassifier(encoder=SMALL, random_state=seed).fit(faces.X, y)
+            model = FairClassifier(encoder=SMALL, epochs=options.epochs, random_state=seed)
+            model.fit(faces.X, y)
             found["default, unadjusted"] = model.with_accuracy_loss(0).predict(faces.X_test)
             found["default"] = model.predict(faces.X_test)
             group = "Young" if label == "Male" else "Male"

@@ -1,7 +1,7 @@
 """Time loading and augmenting images against torchvision, and as a share of a training step."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from PIL import Image
 from step import ON_GPU, strides, task_for
-from timing import DEVICE, race, seconds
+from timing import DEVICE, Result, least, race, show
 from torchvision.datasets.folder import pil_loader
 from torchvision.transforms import v2
 
 from fairweigh.methods import METHODS
 from fairweigh.modalities.vision import read_images
 from fairweigh.modalities.vision.augmenting import augment, to_unit
+from fairweigh.modalities.vision.backbones import DEFAULT
 from fairweigh.training.loop import STRIDE
 
 # Eight of our ten at the same chances: torchvision has no Sobel, and its mix-up has one share for
@@ -40,20 +41,16 @@ def pictures(count: int, height: int = 64, width: int = 64) -> np.ndarray:
     return read_images(coarse.astype(np.uint8), (height, width))
 
 
-def least(work: Callable[[], object], times: int = 5) -> float:
-    return min(seconds(work) for _ in range(times))
-
-
 def augmenting(count: int) -> tuple[float, float]:
     batch = to_unit(torch.from_numpy(pictures(count)).to(DEVICE))
     theirs = least(lambda: torch.stack([TORCHVISION(image) for image in batch]), 3)
-    return least(lambda: augment(batch)), theirs
+    return least(lambda: augment(batch), 5), theirs
 
 
 def reading(count: int, height: int, width: int) -> tuple[float, float]:
     with TemporaryDirectory() as folder:
         paths = [Path(folder) / f"{number}.jpg" for number in range(count)]
-        distinct = pictures(8, height, width)
+        distinct = pictures(min(count, 8), height, width)
         for number, path in enumerate(paths):
             Image.fromarray(distinct[number % 8]).save(path)
         prepare = v2.Compose([v2.Resize((128, 128)), v2.PILToTensor()])
@@ -61,14 +58,14 @@ def reading(count: int, height: int, width: int) -> tuple[float, float]:
         return least(lambda: read_images(paths, (128, 128)), 2), theirs
 
 
-def step_share(train_all: bool, batch_size: int) -> tuple[float, float, float]:
+def step_share(encoder: str, train_all: bool, batch_size: int) -> tuple[float, float, float]:
     """Seconds for one step of the default: drawing alone, the step on ready batches, and both.
 
     On a GPU the first two overlap.
     """
-    rows, options = np.arange(3 * batch_size + 16), {"train_all": train_all, "views": 2}
+    rows = np.arange(3 * batch_size + 16)
     X, labels = pictures(len(rows)), np.where(rows < len(rows) / 3, rows % 2, np.nan)
-    task = task_for(X, labels, encoder_options=options, batch_size=batch_size)
+    task = task_for(X, labels, batch_size, encoder, train_all=train_all, views=2)
     default = METHODS["fair"](task, {})
     draw, calls = list(default.phases())[-1].draw, 1 if train_all and not ON_GPU else 8
     parts = {
@@ -79,27 +76,26 @@ def step_share(train_all: bool, batch_size: int) -> tuple[float, float, float]:
     return drawing.theirs / STRIDE, ready.theirs / STRIDE, ready.ours / STRIDE
 
 
-def run(size: int = 1024) -> list[tuple[str, str, float, float]]:
-    """Rows of (work, peer, our seconds, the peer's seconds)."""
+def results(size: int) -> Iterator[Result]:
     loader, some, few = "torchvision's loader", size // 2, size // 8
-    return [
-        (f"Augment {some} images of 64 px", "torchvision, image by image", *augmenting(some)),
-        (f"Read {size:,} JPEGs of 178×218", loader, *reading(size, 218, 178)),
-        (f"Read {few} JPEGs of 2048×1536", loader, *reading(few, 1536, 2048)),
-    ]
+    yield Result(
+        f"Augment {some} images of 64 px", "torchvision, image by image", *augmenting(some)
+    )
+    yield Result(f"Read {size:,} JPEGs of 178×218", loader, *reading(size, 218, 178))
+    yield Result(f"Read {few} JPEGs of 2048×1536", loader, *reading(few, 1536, 2048))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=1024, help="images to read, from 8")
-    size = parser.parse_args().size
-    for work, peer, ours, theirs in run(size):
-        print(f"{work}: {ours:.3f} s. {peer}: {theirs:.3f} s, {theirs / ours:.1f}× as long.")
-    batch = size // 4
+    parser.add_argument("--encoder", default=DEFAULT)
+    options = parser.parse_args()
+    show(results(options.size))
+    print("\n| What trains | Batch | Step | Loading and augmenting alone | Saved if ready |")
+    print("|---|---|---|---|---|")
+    batch = options.size // 4
     whole = True, batch if ON_GPU else max(batch // 8, 2)
-    for name, settings in {"All of ResNet-18": whole, "A frozen trunk": (False, batch)}.items():
-        load, ready, step = (1000 * part for part in step_share(*settings))
-        print(
-            f"{name}, batches of {settings[1]}: a step takes {step:.2f} ms. Loading and augmenting "
-            f"alone take {load / step:.1%} of that. Ready batches save {1 - ready / step:.1%}."
-        )
+    for name, settings in {"All of": whole, "Layers above a frozen": (False, batch)}.items():
+        load, ready, step = step_share(options.encoder, *settings)
+        figures = f"{1000 * step:.2f} ms | {load / step:.0%} | {1 - ready / step:.0%}"
+        print(f"| {name} {options.encoder} | {settings[1]} | {figures} |", flush=True)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fairweigh.modalities.base import Setup
+from fairweigh.modalities.vision.backbones import DEFAULT, PAPER
 from fairweigh.modalities.vision.modality import Vision
 from fairweigh.nn import reweighted_loss, top_k_loss
 
@@ -40,9 +41,12 @@ def agreements(name: str, X: np.ndarray, labels: Tensor) -> Iterator[Tensor]:
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    faces = Faces(parser(__doc__, images=3 * 32 * BATCHES).parse_args())
+    arguments = parser(__doc__, images=3 * 32 * BATCHES)
+    arguments.add_argument("--encoders", nargs="+", default=[DEFAULT, PAPER])
+    options = arguments.parse_args()
+    faces = Faces(options)
     labels = torch.tensor(faces.train["Male"].to_numpy(int), device=DEVICE)
     print(f"| Encoder, on {DEVICE.type} | bfloat16 | Another labelled batch |\n|---|---|---|")
-    for name in ("resnet18.a1_in1k", "paper"):
+    for name in options.encoders:
         half, other = torch.stack(list(agreements(name, faces.X, labels))).mean(dim=0)
         print(f"| {name} | {half:.2f} | {other:.2f} |", flush=True)

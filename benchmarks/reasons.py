@@ -1,33 +1,99 @@
-"""How fast `explain` is on Adult, and how near its few orders come to the Shapley values."""
+"""`explain` on Adult: its speed beside LightGBM's `pred_contrib`, and its error.
 
-import time
+Both models learn from a fifth of the labels, and LightGBM has its default settings. The error is
+against exact Shapley values, which take a score for every subset of the columns.
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from math import comb
 
 import numpy as np
+import pandas as pd
+import torch
+from lightgbm import LGBMClassifier
+from sklearn.model_selection import cross_val_predict
+from timing import race, show
 
-from fairweigh import FairClassifier
-from fairweigh.adjusting.explanation import Explainer
-from fairweigh.experiments.datasets import load_adult
-
-TIMED_ROWS, CHECKED_ROWS, PAIRS = 100_000, 300, 500
+from fairweigh import FairAdjuster, FairClassifier, load_adult
 
 
-def main():
+def shapley_values(
+    score: Callable[[np.ndarray], np.ndarray],
+    row: np.ndarray,
+    average: list[float],
+    owners: np.ndarray,
+) -> np.ndarray:
+    """The definition. `owners` has each feature's column. An absent column is average."""
+    columns = owners.max() + 1
+    subsets, bits = np.arange(2**columns)[:, None], 2 ** np.arange(columns)
+    present = subsets & bits > 0
+    scores = score(np.where(present[:, owners], row, average))
+    weights = np.array([*(1 / (columns * comb(columns - 1, n)) for n in range(columns)), 0])
+    return weights[present.sum(axis=1)] @ (scores[subsets | bits] - scores[subsets])
+
+
+def of_classifier(model: FairClassifier, rows: pd.DataFrame) -> list[np.ndarray]:
+    def score(features: np.ndarray) -> np.ndarray:
+        return model.rule_(model.network_(torch.from_numpy(features)).numpy()).scores[:, 1]
+
+    features, owners = torch.cat(list(model.modality_.batches(rows))), model.modality_.owners
+    return [shapley_values(score, row, model.record_.average, owners) for row in features.numpy()]
+
+
+def of_adjuster(model: FairAdjuster, rows: pd.DataFrame, scores: np.ndarray) -> list[np.ndarray]:
+    def score(inputs: np.ndarray) -> np.ndarray:
+        return model.rule_(inputs).scores[:, 1]
+
+    features = np.vstack(list(model.features_.batches(rows)))
+    inputs = np.c_[model.calibration_(scores[:, None]), features]
+    owners = np.r_[0, 1 + model.features_.owners]
+    return [shapley_values(score, row, model.record_.average, owners) for row in inputs]
+
+
+def show_error(model: FairClassifier | FairAdjuster, found: pd.DataFrame, exact: list) -> None:
+    found, exact = found.to_numpy(), np.array(exact)
+    error = abs(found - exact).sum() / abs(exact).sum()
+    # A reason pushes toward the decision.
+    toward = np.sign(model.reference_scores()[1] + exact.sum(axis=1, keepdims=True) - 0.5)
+    same = (toward * found).argmax(axis=1) == (toward * exact).argmax(axis=1)
+    print(f"| {type(model).__name__} | {error:.1%} | {same.mean():.1%} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000, help="to explain")
+    parser.add_argument("--checked", type=int, default=300, help="rows that get exact values")
+    options = parser.parse_args()
     adult = load_adult()
-    X, y = adult.features, adult.labels
-    model = FairClassifier(random_state=0).fit(X, y.where(np.arange(len(y)) % 5 == 0))
-    rows = X.sample(TIMED_ROWS, replace=True, random_state=0)
-    start = time.perf_counter()
-    model.explain(rows)
-    seconds = time.perf_counter() - start
-    print(f"{TIMED_ROWS:,} rows of {len(model.input_kinds_)} columns: {seconds:.1f} s")
+    data = adult.take(range(min(5 * options.rows, len(adult.labels)))).with_labels_on(0.2, seed=0)
+    X = data.features.astype(
+        dict.fromkeys(data.features.select_dtypes(exclude="number"), "category")
+    )
+    y = (data.labels == ">50K").astype(float).where(data.labels.notna())
+    known = X[y.notna()], y.dropna()
+    trees = LGBMClassifier(random_state=0, verbose=-1, n_jobs=torch.get_num_threads()).fit(*known)
+    scores = trees.predict_proba(X)[:, 1]
+    scores[y.notna()] = cross_val_predict(trees, *known, cv=3, method="predict_proba")[:, 1]
+    classifier = FairClassifier(random_state=0).fit(X, y)
+    adjuster = FairAdjuster(random_state=0).fit(X, y, scores=scores)
 
-    explainer = Explainer(model.modality_, model.network_, model.average_row_)
-    found = explainer.explain(rows[:CHECKED_ROWS], lambda decisions: decisions).to_numpy()
-    halves = np.random.default_rng(0).random((PAIRS, found.shape[1])).argsort(axis=1).tolist()
-    explainer.orders = [order for half in halves for order in (half, half[::-1])]
-    many = explainer.explain(rows[:CHECKED_ROWS], lambda decisions: decisions).to_numpy()
-    print(f"Difference from {2 * PAIRS:,} orders: {abs(found - many).sum() / abs(many).sum():.1%}")
-    print(f"Same first reason: {(found.argmax(axis=1) == many.argmax(axis=1)).mean():.1%}")
+    rows, scores = X[: options.rows], scores[: options.rows]
+    ours = {
+        "FairClassifier": partial(classifier.explain, rows),
+        "FairAdjuster": partial(adjuster.explain, rows, scores=scores),
+    }
+    peer = {"LightGBM `pred_contrib`": partial(trees.predict, rows, pred_contrib=True)}
+    show(
+        race(f"`{name}.explain`, {len(rows):,} rows", explain, peer, rounds=3)[0]
+        for name, explain in ours.items()
+    )
+
+    few, given = rows[: options.checked], scores[: options.checked]
+    print("\n| Model | Error, as a share of all contributions | Same first reason |\n|---|---|---|")
+    show_error(classifier, classifier.explain(few), of_classifier(classifier, few))
+    show_error(adjuster, adjuster.explain(few, scores=given), of_adjuster(adjuster, few, given))
 
 
 if __name__ == "__main__":

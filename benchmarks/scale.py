@@ -1,16 +1,15 @@
 """Time and peak memory of whole commands on generated tables, each in its own process."""
 
-import os
-import subprocess
-import sys
-from concurrent.futures import ProcessPoolExecutor
+import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
+from timing import command
+
+USUAL = [5, 12, 40, 3]
 
 
 def table(rows: int, numbers: int, sizes: list[int], labelled: int) -> pa.Table:
@@ -27,50 +26,82 @@ def table(rows: int, numbers: int, sizes: list[int], labelled: int) -> pa.Table:
     return pa.table(columns)
 
 
-def write(folder: Path) -> None:
-    usual = [5, 12, 40, 3]
-    csv.write_csv(table(2000, 8, usual, 500), folder / "small.csv")
-    csv.write_csv(table(500_000, 8, usual, 80_000), folder / "medium.csv")
-    parquet.write_table(table(20_000, 1800, [10] * 200, 4000), folder / "wide.parquet")
-    parquet.write_table(table(500_000, 8, [100_000], 20_000), folder / "many.parquet")
-    large = table(10**7, 8, usual, 20_000)
-    csv.write_csv(large, folder / "large.csv")
-    parquet.write_table(large, folder / "large.parquet")
+def scored(people: pa.Table) -> pa.Table:
+    """With the `score` of an existing model, which knows part of what the label depends on."""
+    first, second, third = (people[name].to_numpy() for name in ("n0", "n1", "n2"))
+    noise = np.random.default_rng(1).normal(0, 0.3, len(people))
+    return people.append_column("score", pa.array((first + second * third / 2 + noise).round(3)))
+
+
+def write(file: Path, size: float) -> None:
+    def count(full: int, least: int = 200) -> int:
+        return max(round(size * full), least)
+
+    rows, numbers, sizes, labelled = {
+        "small": (2000, 8, USUAL, 500),
+        "medium": (500_000, 8, USUAL, 80_000),
+        "wide": (20_000, count(1800, 8), [10] * count(200, 4), 4000),
+        "many": (500_000, 8, [count(100_000, 20)], 20_000),
+        "large": (10**7, 8, USUAL, 20_000),
+        "scored": (10**7, 8, USUAL, 20_000),
+    }[file.stem]
+    people = table(count(rows), numbers, sizes, count(labelled, 100))
+    writer = csv.write_csv if file.suffix == ".csv" else parquet.write_table
+    writer(scored(people) if file.stem == "scored" else people, file)
 
 
 TRAIN = "--label label --sensitive group --out model"
 AUDIT = "--label label --prediction prediction --sensitive group --out audit"
-JOBS = {
-    "`demo`": "demo",
-    "`train`, 2,000 rows, CSV": f"train small.csv {TRAIN}",
-    "`predict`, 2,000 rows": "predict model small.csv --out out.csv",
-    "`audit`, 2,000 rows": f"audit out.csv {AUDIT}",
-    "`train`, 500,000 rows, CSV": f"train medium.csv {TRAIN}",
-    "`embed`, 500,000 rows": "embed model medium.csv --out out.parquet",
-    "`predict --reasons 4`, 500,000 rows": "predict model medium.csv --reasons 4 --out out.csv",
-    "`export`": "export model --out model.onnx",
-    "`compare`, 2,000 rows": "compare small.csv --label label --sensitive group --out compared",
-    "`train`, 20,000 rows of 2,000 columns": f"train wide.parquet {TRAIN}",
-    "`train`, 500,000 rows, a column of 100,000 values": f"train many.parquet {TRAIN}",
-    "`train`, 2 passes in batches of 4,096": "train medium.csv --batch-size 4096 " + TRAIN,
-    "`train`, 10 million sorted rows, CSV": f"train large.csv {TRAIN}",
-    "`train`, the same in Parquet": f"train large.parquet {TRAIN}",
-    "`train --epochs 1`, the same, every row streamed": f"train large.parquet --epochs 1 {TRAIN}",
-    "`predict`, the same in Parquet": "predict model large.parquet --out out.parquet",
-    "`audit`, the same": f"audit out.parquet {AUDIT}",
+# Within a part, a command may use what those before it wrote.
+PARTS = {
+    "small": {
+        "`demo`": "demo",
+        "`train`, 2,000 rows, CSV": f"train small.csv {TRAIN}",
+        "`predict`, 2,000 rows": "predict model small.csv --out out.csv",
+        "`audit`, 2,000 rows": f"audit out.csv {AUDIT}",
+        "`compare`, 2,000 rows": "compare small.csv --label label --sensitive group --out compared",
+    },
+    "medium": {
+        "`train`, 500,000 rows, CSV": f"train medium.csv {TRAIN}",
+        "`embed`, 500,000 rows": "embed model medium.csv --out out.parquet",
+        "`predict --reasons 4`, 500,000 rows": "predict model medium.csv --reasons 4 --out out.csv",
+        "`export`": "export model --out model.onnx",
+        "`train`, in batches of 4,096": f"train medium.csv --batch-size 4096 {TRAIN}",
+    },
+    "wide": {
+        "`train`, 20,000 rows of 2,000 columns": f"train wide.parquet {TRAIN}",
+        "`train`, 500,000 rows, a column of 100,000 values": f"train many.parquet {TRAIN}",
+    },
+    "large": {
+        "`train`, 10 million sorted rows, CSV": f"train large.csv {TRAIN}",
+        "`train`, the same in Parquet": f"train large.parquet {TRAIN}",
+        "`predict`, the same in Parquet": "predict model large.parquet --out out.parquet",
+        "`audit`, the same": f"audit out.parquet {AUDIT}",
+    },
+    "streamed": {
+        "`train --epochs 1`, 10 million rows": f"train large.parquet --epochs 1 {TRAIN}",
+    },
+    "adjust": {
+        "`adjust`, 10 million rows, Parquet": f"adjust scored.parquet --score score {TRAIN}",
+        "`predict` with that adjuster": "predict model scored.parquet --out out.parquet",
+    },
 }
 
-if __name__ == "__main__":
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
+    parser.add_argument("--size", type=float, default=1, help="scales every table, for a trial")
+    options = parser.parse_args()
+    print("| Command | Time | Peak memory |\n|---|---|---|")
     with TemporaryDirectory() as folder:
-        # Elsewhere, since a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1) as pool:
-            pool.submit(write, Path(folder)).result()
-        print("| Command | Time | Peak memory |\n|---|---|---|")
-        for name, arguments in JOBS.items():
-            start, command = perf_counter(), [sys.executable, "-m", "fairweigh", *arguments.split()]
-            child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(child.pid, 0)
-            if status:
-                sys.exit(f"{name} failed.")
-            seconds, gigabytes = perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+        for name, line in (job for part in options.parts for job in PARTS[part].items()):
+            for file in (Path(folder, word) for word in line.partition(" --")[0].split()):
+                if file.suffix and not file.exists():
+                    write(file, options.size)
+            seconds, gigabytes = command(line, folder)
             print(f"| {name} | {seconds:.1f} s | {gigabytes:.2f} GB |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

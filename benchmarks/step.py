@@ -1,25 +1,26 @@
 """One reweighted step, beside plain SimCLR and beside `higher`'s unrolled step."""
 
 import argparse
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from itertools import count
-from unittest.mock import patch
 
 import higher
 import numpy as np
 import torch
-from timing import DEVICE, Result, race
+from timing import DEVICE, Result, race, show
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import resnet18
 
-from fairweigh import FairClassifier
+from fairweigh import FairClassifier, load_adult
+from fairweigh.adjusting.goal import Goal
+from fairweigh.data.targets import Targets
 from fairweigh.estimator import fitting
-from fairweigh.experiments.datasets import load_adult
 from fairweigh.methods import METHODS, Method
+from fairweigh.modalities.base import Setup
+from fairweigh.modalities.choosing import modality_of
 from fairweigh.nn import info_nce, reweighted_loss, top_k_loss
 from fairweigh.training import loop
 from fairweigh.training.task import Task
@@ -71,7 +72,7 @@ def stepper(
 
 
 def exact(
-    name: str, encoder: nn.Module, shape: tuple[int, ...], n: int, calls: int
+    name: str, encoder: nn.Module, shape: tuple[int, ...], n: int, rounds: int, calls: int
 ) -> list[Result]:
     """All three get the same 2n views, and both reweighted steps the same n/2 labelled rows."""
     views, labelled = (torch.randn(rows, *shape, device=DEVICE) for rows in (2 * n, n // 2))
@@ -80,14 +81,19 @@ def exact(
         for loss in (forward_mode, unrolled, plain)
     )
     names = ["`higher`, same labelled batch", "plain SimCLR"]
-    return race(f"Exact step, {name}", ours, dict(zip(names, peers, strict=True)), 11, calls)
+    return race(f"Exact step, {name}", ours, dict(zip(names, peers, strict=True)), rounds, calls)
 
 
-def task_for(X: object, y: object, **settings: object) -> Task:
-    """What `fit` hands to a method."""
-    with patch.object(fitting, "fit", side_effect=StopIteration) as spy, suppress(StopIteration):
-        FairClassifier(**settings).fit(X, y)
-    return spy.call_args.args[0]
+def task_for(
+    X: object, y: object, batch_size: int = 256, encoder: str | None = None, **options: object
+) -> Task:
+    """What `fit` hands to a method. `options` are the encoder's."""
+    kind, targets = modality_of(X, encoder, None), Targets.read(X, y, None, None, None)
+    rows, setup = kind.rows(X), Setup(DEVICE, encoder, None, options or None)
+    modality = kind.fit(rows, setup)
+    _, source = fitting.prepared(modality, rows, setup)
+    goal = Goal.read(FairClassifier().get_params(), targets)
+    return Task(modality, source, targets, goal, None, batch_size, DEVICE)
 
 
 def reweighting(task: Task) -> Method:
@@ -116,15 +122,16 @@ def strides(learner: Method, draws: bool = True, **changes: bool) -> Callable[[]
     return stride
 
 
-def race_default(name: str, task: Task, peers: dict[str, Callable[[], object]]) -> list[Result]:
-    results = race(
-        f"{loop.STRIDE} reweighted default steps, {name}", strides(reweighting(task)), peers, 11, 8
-    )
+def race_default(
+    name: str, task: Task, peers: dict[str, Callable[[], object]], rounds: int
+) -> list[Result]:
+    work = f"{loop.STRIDE} reweighted default steps, {name}"
+    results = race(work, strides(reweighting(task)), peers, rounds, calls=8)
     # A graph's memory is set aside before it is measured.
     return [replace(row, our_megabytes=None) for row in results] if ON_GPU else results
 
 
-def default(size: int) -> list[Result]:
+def default(size: int, rounds: int) -> list[Result]:
     data = load_adult().with_labels_on(0.2, seed=0).take(range(min(200 * size, 48_842)))
     task = task_for(data.features, data.labels, batch_size=size)
     whole = stepper(
@@ -140,35 +147,35 @@ def default(size: int) -> list[Result]:
     }
     if ON_GPU:
         peers["our own, with no graph"] = strides(reweighting(task), graphs=False)
-    return race_default("Adult", task, peers)
+    return race_default("Adult", task, peers, rounds)
 
 
-def whole_encoder() -> list[Result]:
+def whole_encoder(rounds: int) -> list[Result]:
     pixels = np.random.default_rng(0).integers(256, size=(4096, 64, 64, 3), dtype=np.uint8)
     labels = np.where(np.arange(4096) < 1024, np.arange(4096) % 2, np.nan)
-    task = task_for(pixels, labels, encoder_options={"train_all": True})
+    task = task_for(pixels, labels, train_all=True)
     peers = {
         "plain SimCLR": simclr(task),
         "our own, in float32": strides(reweighting(task), half_precision=False),
     }
-    return race_default("all of ResNet-18, 96 px", task, peers)
+    return race_default("all of ResNet-18, 96 px", task, peers, rounds)
 
 
-def run(size: int = 256) -> list[Result]:
+def results(size: int, rounds: int) -> Iterator[Result]:
     torch.manual_seed(0)
     mlp = nn.Sequential(
         nn.Linear(104, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 128)
     )
-    n = size if ON_GPU else max(size // 8, 4)
-    return [
-        *exact(f"MLP 104-256-256-128, n = {size}", mlp, (104,), size, calls=30),
-        *exact(f"ResNet-18, 64 px, n = {n}", resnet18(num_classes=128), (3, 64, 64), n, calls=1),
-        *default(size),
-        *(whole_encoder() if ON_GPU else []),
-    ]
+    yield from exact(f"MLP 104-256-256-128, n = {size}", mlp, (104,), size, rounds, calls=30)
+    n, resnet = size if ON_GPU else max(size // 8, 4), resnet18(num_classes=128)
+    yield from exact(f"ResNet-18, 64 px, n = {n}", resnet, (3, 64, 64), n, rounds, calls=1)
+    yield from default(size, rounds)
+    if ON_GPU:
+        yield from whole_encoder(rounds)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=256, help="rows in a batch")
-    print(*run(parser.parse_args().size), sep="\n")
+    parser.add_argument("--rounds", type=int, default=11)
+    show(results(**vars(parser.parse_args())))

@@ -2,8 +2,8 @@
 
     python benchmarks/text.py --data hatexplain.parquet [accuracy] [gaps] [mixed] [speed]
 
-The file has HateXplain's `comment`, `label`, `Race`, `Religion` and `Gender`. Without one, the
-posts are made up. A fifth of the rows are for testing, and shares are of all rows.
+The file has HateXplain's `comment`, `label`, `Race`, `Religion` and `Gender`. A fifth of the rows
+are for testing, and shares are of all rows.
 """
 
 import argparse
@@ -17,23 +17,13 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from fairweigh import FairClassifier, FairweighWarning
-from fairweigh.experiments.datasets import load_adult
+from fairweigh import FairClassifier, FairweighWarning, load_adult
 from fairweigh.modalities.base import Setup
 from fairweigh.modalities.cache import cached_features
 from fairweigh.modalities.text.sentences import Sentences
 
 GROUPS = {"Race": "African", "Religion": "Islam", "Gender": "Women"}
 FEW, USUAL, KNOWN, RESAMPLES = 0.02, 0.16, 500, 200
-
-
-def made_up(rows):
-    rng = np.random.default_rng(0)
-    rude = rng.random(rows) < 0.5
-    words = rng.choice([f"word{n}" for n in range(50)], (rows, 6))
-    words[:, 0] = np.where(rude ^ (rng.random(rows) < 0.2), "awful", "lovely")
-    posts = pd.DataFrame({name: rng.choice([one, "none"], rows) for name, one in GROUPS.items()})
-    return posts.assign(comment=[*map(" ".join, words)], label=np.where(rude, "rude", "normal"))
 
 
 class Split:
@@ -180,14 +170,13 @@ def main():
     parts = {part.__name__: part for part in (accuracy, gaps, mixed, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=" ".join(parts))
-    parser.add_argument("--data")
+    parser.add_argument("--data", required=True)
     parser.add_argument("--rows", type=int, help="use only so many posts")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--encoder")
     parser.add_argument("--features", help="a folder that keeps the encoder's vectors")
     options = parser.parse_args()
-    posts = pd.read_parquet(options.data) if options.data else made_up(options.rows or 2000)
-    posts = posts.iloc[: options.rows]
+    posts = pd.read_parquet(options.data).iloc[: options.rows]
     warnings.simplefilter("ignore", FairweighWarning)
     for name in options.parts:
         with nullcontext() if name == "speed" else cached_features(options.features):

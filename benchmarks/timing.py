@@ -2,7 +2,9 @@
 
 import ctypes
 import re
-from collections.abc import Callable
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -13,6 +15,13 @@ import torch
 from fairweigh.nn.modes import read_device
 
 DEVICE = read_device(None)
+# A child's peak memory starts from its parent's, so a small program starts each command.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -28,13 +37,20 @@ class Result:
         memory = ""
         if self.our_megabytes is not None:
             memory = f"{self.our_megabytes:,.0f} / {self.their_megabytes:,.0f} MB"
-        times = f"{_duration(self.ours)} | {_duration(self.theirs)}"
+        times = f"{duration(self.ours)} | {duration(self.theirs)}"
         return (
             f"| {self.work} | {self.peer} | {times} | {self.theirs / self.ours:,.2f} | {memory} |"
         )
 
 
-def _duration(seconds: float) -> str:
+def show(results: Iterable[Result]) -> None:
+    print("| Work | Peer | Ours | Peer's | Speed-up | Extra memory, ours / peer's |")
+    print("|---|---|---|---|---|---|")
+    for result in results:
+        print(result, flush=True)
+
+
+def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.5 else f"{1000 * seconds:.3g} ms"
 
 
@@ -47,6 +63,21 @@ def seconds(work: Callable[[], object], calls: int = 1) -> float:
         work()
     finish()
     return (perf_counter() - start) / calls
+
+
+def least(work: Callable[[], object], rounds: int) -> float:
+    """For work that is too slow to `race`."""
+    return min(seconds(work) for _ in range(rounds))
+
+
+def command(arguments: str, folder: str | Path) -> tuple[float, float]:
+    """The seconds and peak gigabytes of a fairweigh command, start-up included. It needs Linux."""
+    line = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "fairweigh", *arguments.split()]
+    done = subprocess.run(line, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"fairweigh {arguments} failed:\n{done.stderr}")
+    taken, kilobytes = map(float, done.stdout.split())
+    return taken, kilobytes * 1024 / 1e9
 
 
 def race(

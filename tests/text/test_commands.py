@@ -1,6 +1,4 @@
 import json
-import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -100,10 +98,3 @@ def test_compare_encodes_each_text_once(table, encoder, encoded):
     assert sorted(encoded) == sorted(table["note"])
     figures = json.loads(Path("found/report.json").read_text())["figures"]
     assert "Logistic regression on TF-IDF" in {row["method"] for row in figures}
-
-
-def test_the_benchmark_runs(encoder, monkeypatch, capsys):
-    script = Path(__file__).parents[2] / "benchmarks" / "text.py"
-    monkeypatch.setattr(sys, "argv", ["", "--rows", "150", "--seeds", "0", "--encoder", encoder])
-    runpy.run_path(str(script), run_name="__main__")
-    assert "texts a second" in capsys.readouterr().out

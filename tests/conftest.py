@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+
+@pytest.fixture(scope="session")
+def filler():
+    """Made-up words that the tiny encoders know."""
+    return [first + second for first in "bcdfglmnpr" for second in ("ale", "iso", "emp", "ork")]
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory, filler):
+    """Saves a sentence encoder with random weights, and gives its folder."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast
+
+    def save(architecture="bert", pooling="mean", dense=False, pools_prompt=True, **options):
+        folder = tmp_path_factory.mktemp("encoder")
+        names = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", *filler, "strong", "weak", "query", ":"]
+        tokens = Tokenizer(models.WordLevel({n: i for i, n in enumerate(names)}, "[UNK]"))
+        tokens.pre_tokenizer = pre_tokenizers.Whitespace()
+        ends = [("[CLS]", 0), ("[SEP]", 2)]
+        tokens.post_processor = processors.TemplateProcessing("[CLS] $A [SEP]", None, ends)
+        special = {"pad_token": "[PAD]", "sep_token": "[SEP]"}
+        PreTrainedTokenizerFast(tokenizer_object=tokens, **special).save_pretrained(folder)
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 32}
+        sizes |= {"num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 2}
+        sizes |= {"vocab_size": len(names), "pad_token_id": 1, "initializer_range": 0.3}
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            config = AutoConfig.for_model(architecture, **sizes)
+            AutoModel.from_config(config).save_pretrained(folder)
+            parts = [
+                Transformer(str(folder), max_seq_length=24),
+                Pooling(16, pooling, pools_prompt),
+            ]
+            parts += [Dense(16, 12)] * dense
+        SentenceTransformer(modules=parts, device="cpu", **options).save(
+            str(folder), create_model_card=False
+        )
+        return str(folder)
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def encoder(tiny):
+    return tiny()
