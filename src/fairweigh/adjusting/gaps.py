@@ -9,8 +9,8 @@ from fairweigh.adjusting.goal import EVERYONE, SIDES, Goal, side_masks
 from fairweigh.data.values import Floats
 
 LEAST_GROUP_SHARE = 0.02  # a smaller group weighs as if it were this large
-SHOWN = 1.2  # standard errors from zero, at which the evidence shows a gap
-DOUBT = 0.5  # how much a gap's standard error counts beside the gap
+SHOWN = 1.0  # standard errors from zero, at which the evidence shows a gap
+DOUBT = 0.8  # how much a gap's standard error counts beside the gap
 MARGIN = 0.7  # standard errors, by which a target must be met
 
 

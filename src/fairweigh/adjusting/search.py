@@ -43,7 +43,7 @@ class Search:
         self._logits = np.ascontiguousarray(self.logits.T / SOFTNESS, single)
         self._gains = np.ascontiguousarray(self.risks.T, single)
         self._shares = self.shares.astype(single)
-        self._ridge = RIDGE * max(1, RIDGE_ROWS * float(self.shares @ self.shares)) ** 0.5
+        self._ridge = RIDGE * max(1, RIDGE_ROWS * float(self.shares @ self.shares))
         plain = self._decisions(self._logits)
         self._rates, sizes = plain @ self._shares, self._sizes(self._gaps(plain))
         self._allowed = np.where(self.narrowed, 0, sizes)

@@ -14,9 +14,10 @@ from fairweigh.data.values import Codes, Floats
 BUDGETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05)
 # The most that is spent of the model's gain over choosing at random: on a budget, or on a target.
 SHARE_OF_GAIN, SHARE_FOR_A_TARGET = 0.2, 0.5
-# A point of accuracy must remove 3% of the stand-ins' gap, and 1.5 points of real groups' gaps.
-LEAST_RETURN, LEAST_POINTS = 3.0, 1.5
-ROOM = 1.1  # lucky labels never let more than the budget over this be spent
+# A point of accuracy must remove 3% of the stand-ins' gap, and 0.75 points of real groups' gaps.
+LEAST_RETURN, LEAST_POINTS = 3.0, 0.75
+CAUTION = 0.6  # standard errors, added to the loss
+ROOM = 1.08  # lucky labels never let more than the budget over this be spent
 EDGE_ROWS = 20  # about how many rows a fitted boundary rests on
 ROUGHNESS, SMOOTH_LABELS = 0.3, 3000  # how far off an expected loss may be; more with fewer labels
 
@@ -97,7 +98,7 @@ class Appraiser:
         noise = self.shares @ (decisions != self._plain) / labels
         belief = doubt / (doubt + noise + 1e-18)
         likely = expected + belief * (measured - expected)
-        return float(max(likely + np.sqrt(belief * noise), ROOM * expected))
+        return float(max(likely + CAUTION * np.sqrt(belief * noise), ROOM * expected))
 
     def _at_stake(self, scores: Floats) -> float:
         """In a small sample the boundary can pass just short of rows whose class is sure.
