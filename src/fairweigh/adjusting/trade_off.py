@@ -17,7 +17,6 @@ SHARE_OF_GAIN, SHARE_FOR_A_TARGET = 0.2, 0.5
 # A point of accuracy must remove 3% of the stand-ins' gap, and 0.75 points of real groups' gaps.
 LEAST_RETURN, LEAST_POINTS = 3.0, 0.75
 CAUTION = 0.6  # standard errors, added to the loss
-ROOM = 1.08  # lucky labels never let more than the budget over this be spent
 EDGE_ROWS = 20  # about how many rows a fitted boundary rests on
 ROUGHNESS, SMOOTH_LABELS = 0.3, 3000  # how far off an expected loss may be; more with fewer labels
 
@@ -95,10 +94,13 @@ class Appraiser:
         """The loss that the risks expect, weighed against that on real labels, plus its doubt."""
         labels = 1 / (shares @ shares) if len(shares) else 1
         doubt = (ROUGHNESS * expected) ** 2 * max(1, SMOOTH_LABELS / max(labels, 100))
-        noise = self.shares @ (decisions != self._plain) / labels
+        changed = self.shares @ (decisions != self._plain)
+        noise = changed / labels
         belief = doubt / (doubt + noise + 1e-18)
         likely = expected + belief * (measured - expected)
-        return float(max(likely + CAUTION * np.sqrt(belief * noise), ROOM * expected))
+        # Even with lucky labels, each changed decision may cost as much more as a risk may be off.
+        least = expected + changed / max(labels, 100) ** 0.5
+        return float(max(likely + CAUTION * np.sqrt(belief * noise), least))
 
     def _at_stake(self, scores: Floats) -> float:
         """In a small sample the boundary can pass just short of rows whose class is sure.
