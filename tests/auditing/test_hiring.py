@@ -46,7 +46,7 @@ def test_the_tables_are_plain_counts(applicants, column):
 
 
 def test_a_category_under_two_percent_is_shown_but_may_be_left_out(applicants):
-    assert "--min-share 0.02" in " ".join(str(run(applicants)).split())
+    assert '"min share" to 0.02' in " ".join(str(run(applicants)).split())
     result = run(applicants, min_share=0.02, by=applicants.job)
     race = result.hiring.query("attribute == 'race'").set_index("group")
     assert race["rate"].idxmax() == "rare"

@@ -88,7 +88,7 @@ def test_from_scratch_each_weighting_meets_uniform_weights_and_its_control(monke
     for module in ("base", "self_training"):
         monkeypatch.setattr(f"fairweigh.methods.{module}.capped", lambda steps, least: 3)
     found = reproduce("celeba", "faces", from_scratch=True, quick=True).data
-    assert found["command"].endswith("--from-scratch --quick --out DIR")
+    assert (found["settings"]["from_scratch"], found["quick"]) == (True, True)
     task = found["experiments"]["CelebA, male"]
     trials = task["trials"].set_index(["method", "repeat"])
     for name in (entries.MEAN_HEAD, from_scratch.BLIND_GAP, from_scratch.KNOWN_GAP):

@@ -42,7 +42,7 @@ def read_settings(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def conclude(done: "Trained", job: "FitJob") -> None:
     show(done.report, done.page)
-    say(f"The model is {job.out / 'model.safetensors'}")
+    say(f"The model is {done.model_file}")
     if (target := done.findings.target) and target.failed:
         stop(f"Failed: {target.message}", GAP_ABOVE_LIMIT)
     judge(done.findings.audit, job.standard.fail_above)

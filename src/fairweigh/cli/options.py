@@ -42,9 +42,7 @@ Data = Annotated[
         help="A table (CSV, a workbook, Parquet, Feather or JSON), or a folder of images.",
     ),
 ]
-Model = Annotated[
-    Path, Argument(metavar="MODEL", help="A model.safetensors file, or the folder that holds one.")
-]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model's file, or its folder.")]
 OutFolder = Annotated[Path, option("DIR", "The folder to write into.")]
 OutTable = Annotated[
     Path, option("FILE", "The table to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.")

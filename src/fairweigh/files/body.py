@@ -11,7 +11,7 @@ from fairweigh.common.errors import InputError, listing
 from fairweigh.data import notation
 from fairweigh.data.spelling import spelling_key
 from fairweigh.data.values import Mask
-from fairweigh.files.layout import Heading, Row, RowBlock, skipped
+from fairweigh.files.layout import Heading, RowBlock, SheetRow, skipped
 from fairweigh.files.totals import SUM, ends_in_total, labelled_totals
 
 _FOOT_ROWS = 20
@@ -23,14 +23,14 @@ _NOTE = re.compile(
 
 
 def body(
-    parts: Iterable[RowBlock | Row], heading: Heading, width: int, file: str, notes: list[str]
+    parts: Iterable[RowBlock | SheetRow], heading: Heading, width: int, file: str, notes: list[str]
 ) -> Iterator[RowBlock]:
     """Yield the rows of data, and add to `notes` what was skipped.
 
-    A lone `Row` has the wrong width, which only a footer may have.
+    A lone `SheetRow` has the wrong width, which only a footer may have.
     """
     held: RowBlock | None = None  # kept back, because the footer may be in it
-    ragged: list[Row] = []
+    ragged: list[SheetRow] = []
     dropped: dict[str, list[int]] = {"empty row": [], "repeated header row": [], "total": []}
     whole = True  # whether the held block is all of the table
 
@@ -43,7 +43,7 @@ def body(
             raise _ragged(ragged[0], width, file)
 
     for part in parts:
-        if isinstance(part, Row):
+        if isinstance(part, SheetRow):
             ragged.append(part)
             if len(ragged) > _FOOT_ROWS:
                 refuse_ragged(np.inf)
@@ -110,7 +110,7 @@ def _headers(block: RowBlock, heading: Heading, file: str) -> Mask:
     return found
 
 
-def _footer(block: RowBlock | None, ragged: Sequence[Row]) -> list[Row]:
+def _footer(block: RowBlock | None, ragged: Sequence[SheetRow]) -> list[SheetRow]:
     """The last rows, for as long as each is plainly a note."""
     if block is None or not len(block.numbers):
         return []
@@ -134,7 +134,7 @@ def _footer(block: RowBlock | None, ragged: Sequence[Row]) -> list[Row]:
     return rows[start:]
 
 
-def _ragged(row: Row, width: int, file: str) -> InputError:
+def _ragged(row: SheetRow, width: int, file: str) -> InputError:
     short = len(row.cells) < width
     cause = "Complete it, if it was cut short." if short else "Quote any cell with a separator."
     return InputError(

@@ -24,7 +24,7 @@ from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.notation import matches
 from fairweigh.files.body import body
-from fairweigh.files.layout import Row, RowBlock, block_of, find_heading, head_of
+from fairweigh.files.layout import RowBlock, SheetRow, block_of, find_heading, head_of
 
 BLOCK_BYTES = 2**22
 _SEPARATORS = "\t;|,"
@@ -70,7 +70,7 @@ class Delimited:
         yield from body(self._parts(), self.heading, len(self.header), self.path.name, notes)
         self.notes = notes
 
-    def _parts(self) -> Iterator[RowBlock | Row]:
+    def _parts(self) -> Iterator[RowBlock | SheetRow]:
         width, number = len(self.header), self.heading.start
         with self._reader() as read:
             lines = iter(lambda: read(0).decode(), "")
@@ -87,7 +87,7 @@ class Delimited:
                 yield block_of([row for row in rows if len(row.cells) == width], width)
                 yield from (row for row in rows if len(row.cells) != width and row.filled())
 
-    def _parsed_strictly(self, text: str, more: Iterator[str], number: int) -> Iterator[Row]:
+    def _parsed_strictly(self, text: str, more: Iterator[str], number: int) -> Iterator[SheetRow]:
         """Parse `text`, and as many `more` lines as it takes to close its last quote."""
         lines = list(io.StringIO(text, newline=""))
         spaced = f'{self.separator} "' in text
@@ -96,7 +96,7 @@ class Delimited:
         )
         try:
             while reader.line_num < len(lines):
-                yield Row(number, next(reader))
+                yield SheetRow(number, next(reader))
                 number += 1
         except csv.Error as error:
             raise InputError(
@@ -173,12 +173,12 @@ def _lenient(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _head(text: str, separator: str) -> list[Row]:
+def _head(text: str, separator: str) -> list[SheetRow]:
     records = _lenient(io.StringIO(text, newline=""), separator)
-    return head_of(Row(number, cells) for number, cells in enumerate(records, 1))
+    return head_of(SheetRow(number, cells) for number, cells in enumerate(records, 1))
 
 
-def _regularity(head: list[Row]) -> tuple[int, int]:
+def _regularity(head: list[SheetRow]) -> tuple[int, int]:
     """How many rows a separator splits into the same number of cells, and that number."""
     counts = Counter(len(row.cells) for row in head)
     width = max(counts, key=lambda width: (width * counts[width], width), default=1)

@@ -9,7 +9,7 @@ from fairweigh.files.delimited import Delimited, unpacked
 from fairweigh.files.typed import Typed
 from fairweigh.files.workbook import Workbook
 
-Source = Delimited | Typed | Workbook
+OpenedTable = Delimited | Typed | Workbook
 
 _TYPED = {
     rb"PAR1\x15": "parquet",
@@ -36,7 +36,7 @@ _OTHERS = {
 _SHEETS = re.compile(r"xl/workbook\.(xml|bin)|content\.xml")
 
 
-def opened(path: Path, decimal: str, sheet: str | None) -> Source:
+def opened(path: Path, decimal: str, sheet: str | None) -> OpenedTable:
     if path.is_dir():
         return Typed(path, "parquet")
     if not path.is_file():

@@ -19,7 +19,7 @@ HEAD_ROWS, _HEAD_CELLS = 100, 10_000
 _YEARS = tuple(map(str, range(1980, 2051)))
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     number: int  # as a spreadsheet counts: from 1, with titles and the header
     cells: list[str]
 
@@ -45,10 +45,10 @@ class RowBlock:
     def text(self, position: int) -> pa.Array:
         return notation.trimmed(notation.as_text(self.column(position)))
 
-    def rows(self, positions: NDArray[np.intp]) -> list[Row]:
+    def rows(self, positions: NDArray[np.intp]) -> list[SheetRow]:
         columns = (column.to_pylist() for column in self.cells.take(positions).columns)
         found = zip(self.numbers[positions].tolist(), *columns, strict=True)
-        return [Row(number, [cell or "" for cell in cells]) for number, *cells in found]
+        return [SheetRow(number, [cell or "" for cell in cells]) for number, *cells in found]
 
     def only(self, mask: Mask) -> "RowBlock":
         return self if mask.all() else RowBlock(self.cells.filter(mask), self.numbers[mask])
@@ -59,13 +59,13 @@ class Heading:
     header: list[str]
     start: int  # the number of the first row after the header and its units
     notes: list[str]
-    above: list[Row]  # the rows before that
+    above: list[SheetRow]  # the rows before that
     filled: set[int]  # columns that are known to have a value
 
 
-def head_of(rows: Iterable[Row]) -> list[Row]:
+def head_of(rows: Iterable[SheetRow]) -> list[SheetRow]:
     """The first rows that aren't blank."""
-    head: list[Row] = []
+    head: list[SheetRow] = []
     for row in rows:
         if len(head) >= np.clip(_HEAD_CELLS // max(len(row.cells), 1), HEAD_ROWS // 5, HEAD_ROWS):
             break
@@ -73,7 +73,7 @@ def head_of(rows: Iterable[Row]) -> list[Row]:
     return head
 
 
-def block_of(rows: Sequence[Row], width: int) -> RowBlock:
+def block_of(rows: Sequence[SheetRow], width: int) -> RowBlock:
     columns = [pa.array([row.cells[i] for row in rows], pa.string()) for i in range(width)]
     numbers = np.array([row.number for row in rows], np.int64)
     return RowBlock(pa.table(columns, names=list(map(str, range(width)))), numbers)
@@ -82,7 +82,7 @@ def block_of(rows: Sequence[Row], width: int) -> RowBlock:
 class _Top:
     """The first rows that aren't blank, as grids (rows, columns) of what each cell holds."""
 
-    def __init__(self, rows: Sequence[Row], width: int) -> None:
+    def __init__(self, rows: Sequence[SheetRow], width: int) -> None:
         padded = [cell for row in rows for cell in row.cells + [""] * (width - len(row.cells))]
         encoded = notation.trimmed(pa.array(padded, pa.string())).dictionary_encode()
         distinct, self.rows = encoded.dictionary, rows
@@ -139,7 +139,7 @@ class _Top:
         return int((self.word[at] & (self.codes[at + 1 :] == self.codes[at]).any(axis=0)).sum())
 
 
-def find_heading(head: Sequence[Row], file: str) -> Heading:
+def find_heading(head: Sequence[SheetRow], file: str) -> Heading:
     """Tell the header from what stands around it, given the first rows that aren't blank."""
     if not head:
         raise InputError(f'"{file}" is empty.')
@@ -181,7 +181,7 @@ def _in_sequence(names: Iterable[str]) -> bool:
     return in_step and (numbers[:3] == [0, 1, 2] or 1900 <= numbers[0] <= 2100)
 
 
-def skipped(rows: Sequence[Row], why: str) -> str:
+def skipped(rows: Sequence[SheetRow], why: str) -> str:
     first, last = rows[0].number, rows[-1].number
     which = f"row {first}" if first == last else f"rows {first} to {last}"
     return f'Skipped {which} {why}: "{", ".join(rows[0].filled())[:60]}".'

@@ -24,7 +24,7 @@ from fairweigh.data.conversion import Conversion
 from fairweigh.data.names import Names, distinct_names
 from fairweigh.data.survey import MARKS, ColumnSurvey, Kind, Stated
 from fairweigh.files.delimited import Delimited
-from fairweigh.files.formats import Source, opened
+from fairweigh.files.formats import OpenedTable, opened
 from fairweigh.files.layout import RowBlock
 from fairweigh.files.workbook import Workbook
 
@@ -243,7 +243,7 @@ class TableFile:
                     cells = cells.set_column(position, "", typed[column.name])
             yield Chunk(frame, cells.select(kept).rename_columns(header), block.numbers)
 
-    def _opened(self, decimal: str | None) -> Source:
+    def _opened(self, decimal: str | None) -> OpenedTable:
         with self._reading():
             source = opened(self.path, decimal or ".", self._sheet)
         if isinstance(source, Workbook):  # which writes its true numbers with that mark

@@ -11,7 +11,7 @@ from fairweigh.data.cells import NUMBER, ColumnCells, Missing
 from fairweigh.data.spelling import MAYBE_MISSING, spelling_key
 from fairweigh.data.texts import is_free_text
 from fairweigh.data.values import Floats, Mask
-from fairweigh.files.layout import Row, RowBlock
+from fairweigh.files.layout import RowBlock, SheetRow
 
 SUM = r"(?:grand |overall |sub-? ?)?(?:totals?|totale|totaal|sum|summe|gesamt|zwischensumme)"
 _WORD = rf"(?:{SUM}|(?:grand )?(?:average|avg|mean|count))"
@@ -79,7 +79,7 @@ def _are_totals(block: RowBlock, position: int, named: Mask, codes: np.ndarray) 
     return np.asarray((np.array(verdicts) | summed)[codes])
 
 
-def _has_one_word(row: Row) -> bool:
+def _has_one_word(row: SheetRow) -> bool:
     text = pa.array(row.filled())
     words = ~notation.is_value(text) & ~notation.among(text, ("all", *MAYBE_MISSING))
     return bool(words.sum() < 2)

@@ -18,7 +18,7 @@ from fairweigh.common.errors import InputError, listing
 from fairweigh.data import notation
 from fairweigh.data.spelling import spelling_key
 from fairweigh.files.body import body
-from fairweigh.files.layout import Row, RowBlock, find_heading, head_of
+from fairweigh.files.layout import RowBlock, SheetRow, find_heading, head_of
 
 TRUE_TEXT = {b"cells": b"text"}  # marks a column whose digits are no numbers
 _TYPES: list[tuple[set[type], pa.DataType]] = [
@@ -52,7 +52,9 @@ class Workbook:
         merges = _merges(found, numbers, grid.shape[1])
         for merged in merges:
             grid[merged][:, 0] = grid[merged][0, 0]
-        texts = (Row(int(n), [_text(v) for v in row]) for n, row in zip(numbers, grid, strict=True))
+        texts = (
+            SheetRow(int(n), [_text(v) for v in row]) for n, row in zip(numbers, grid, strict=True)
+        )
         heading = find_heading(head_of(texts), path.name)
         self.header, self.filled = heading.header, heading.filled
         self.notes += heading.notes

@@ -1,7 +1,7 @@
 """What a kind of data must supply: batches, augmentation and an encoder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -197,6 +197,10 @@ class Modality(ABC):
     def packed(self, X: Any) -> Iterator[Tensor]:
         """The same, as compact rows of float64 for a stream."""
         raise InputError("`stream` is for tables. Images in X are read from disk as it is.")
+
+    def sample_views(self, X: Any) -> Iterable[np.ndarray]:
+        """Pictures for a report: a few rows, each followed by its views."""
+        return ()
 
     def ordinary_risks(self, X: Any, labels: Codes, asked: Any, seed: int) -> Floats | None:
         """The risks of `asked` from an ordinary model of the labelled rows `X`, if there is one."""

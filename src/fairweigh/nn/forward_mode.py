@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
+from torch.backends import mha
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -55,7 +56,8 @@ def _forward_mode(module: nn.Module) -> Iterator[None]:
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", message=".*torch.jit.script")
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
-        stack.enter_context(switched(torch.backends.mha, "_is_fastpath_enabled", False))
+        stack.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
+        mha.set_fastpath_enabled(False)
         if any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
             stack.enter_context(switched(torch.backends.mkldnn, "enabled", False))
             stack.enter_context(switched(torch.backends.cudnn, "enabled", False))

@@ -36,6 +36,7 @@ def _leaves(module: nn.Module) -> Iterator[nn.Module]:
 
 
 def _is_altered(module: nn.Module) -> bool:
+    """Torch has no public way to ask whether a module has hooks."""
     hooks = [module._forward_pre_hooks, module._forward_hooks]
     hooks += [module._backward_pre_hooks, module._backward_hooks]
     return any(hooks) or "forward" in vars(module)

@@ -144,9 +144,8 @@ def budgets(model: FairModel, findings: Findings) -> Iterator[Block]:
     lost = Column("test_loss", "Points lost", "points", ("test_loss_low", "test_loss_high"))
     yield Table("", columns + [lost] * findings.measurable, rows)
     yield Text(
-        "To use another candidate, give its budget to fairweigh predict or export as "
-        "--max-accuracy-loss. One chosen for its figures here will look a little better than "
-        "it is.",
+        'To use another candidate, set "max accuracy loss" to its budget in fairweigh predict or '
+        "export. One chosen for its figures here will look a little better than it is.",
         "note",
     )
 

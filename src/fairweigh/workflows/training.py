@@ -37,6 +37,7 @@ class Trained:
     findings: Findings
     report: Report
     page: Path
+    model_file: Path
 
 
 def train_file(
@@ -152,4 +153,4 @@ def write(
         model.save(job.out / FILE_NAME, reading | {"notation": prepared.notation})
         if job.workbook:
             report.to_workbook(job.workbook)
-        return Trained(findings, report, report.write(job.out))
+        return Trained(findings, report, report.write(job.out), job.out / FILE_NAME)

@@ -44,7 +44,7 @@ def training_report(
         Section("embedding", "New models on the embedding", new_models, folded=True),
         Section("budgets", "What each budget buys", [*alternatives.budgets(model, findings)], True),
         Section("training", "Training curves", [*_curves(model.history_)], folded=True),
-        Section("views", "What training sees", [*_views(prepared)] if show_views else []),
+        Section("views", "What training sees", [*_views(model, prepared)] if show_views else []),
     ]
     title = f"A search for fairer decisions on {name}" if adjusted else f"A model of {name}"
     audit = findings.audit.report(title, closing, card | _card(model, prepared))
@@ -164,13 +164,12 @@ def _curves(history: pd.DataFrame) -> Iterator[Block]:
         yield LineChart(title, series, x_label="Step")
 
 
-def _views(prepared: Prepared) -> Iterator[Block]:
-    from fairweigh.modalities.vision.samples import sample_views
+def _views(model: FairModel, prepared: Prepared) -> Iterator[Block]:
 
     yield Text(
         "These are training images, so share this report only as you would share them.", "warning"
     )
-    for number, row in enumerate(sample_views(prepared.training.features), 1):
+    for number, row in enumerate(model.modality_.sample_views(prepared.training.features), 1):
         yield Images(f"Image {number}", list(row), ["As given", *["A view"] * (len(row) - 1)])
 
 

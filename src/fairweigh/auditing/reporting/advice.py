@@ -36,7 +36,7 @@ def _steps(figures: Figures) -> Iterator[str]:
     if figures.for_hiring and _rests_on_few(figures):
         yield (
             "Some ratios rest on categories with under 2% of the applicants, where one decision "
-            "moves a rate a long way. The auditor may leave those out with --min-share 0.02."
+            'moves a rate a long way. The auditor may leave those out: set "min share" to 0.02.'
         )
     singles = gaps[gaps["attribute"].isin(attributes["attribute"])]
     yield from _more_rows(figures, singles[singles["verdict"] == INCONCLUSIVE].to_dict("records"))

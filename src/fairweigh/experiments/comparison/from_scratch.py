@@ -71,7 +71,7 @@ def _claims(found: pd.DataFrame) -> Iterator[claims.Claim]:
 
 
 def from_scratch_report(
-    found: Mapping[str, pd.DataFrame], facts: Mapping[str, Any], command: str, quick: bool
+    found: Mapping[str, pd.DataFrame], facts: Mapping[str, Any], settings: object, quick: bool
 ) -> Report:
     """`found` has the `trials` of each task, by its title."""
     parts, results = [], {}
@@ -93,5 +93,5 @@ def from_scratch_report(
         "Chai and Wang (2022), reproduced on CelebA from scratch",
         [*parts, Section("about", "How to read this", about)],
         sections.QUICK if quick else "",
-        {"command": command, "quick": quick, "experiments": results},
+        {"settings": settings, "quick": quick, "experiments": results},
     )

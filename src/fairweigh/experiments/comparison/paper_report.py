@@ -84,7 +84,7 @@ class Experiment:
         }
 
 
-def paper_report(name: str, experiments: Sequence[Experiment], command: str, quick: bool) -> Report:
+def paper_report(name: str, experiments: list[Experiment], settings: object, quick: bool) -> Report:
     parts = {"tables": _tables, "figures": _figures, "claims": _claims}
     found = [
         Section(f"{experiment.title}: {key}", f"{experiment.title}: {key}", list(part(experiment)))
@@ -98,7 +98,7 @@ def paper_report(name: str, experiments: Sequence[Experiment], command: str, qui
         f"Chai and Wang (2022), reproduced on {name}",
         [*found, Section("about", "How to read this", [*notes, *about])],
         sections.QUICK if quick else "",
-        {"command": command, "quick": quick, "experiments": results},
+        {"settings": settings, "quick": quick, "experiments": results},
     )
 
 

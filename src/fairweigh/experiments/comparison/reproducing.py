@@ -72,17 +72,15 @@ def reproduce(
         problem = replace(problem, seed=random_state, settings=settings)
         runners[title] = Runner(problem.sample(QUICK_ROWS) if quick else problem, keep, workers)
 
-    options = {"repeats": repeats, "images": images, "encoder": encoder, "seed": random_state}
-    command = f"fairweigh reproduce {name}" + " --data PATH" * (name == "celeba" or bool(data))
-    command += "".join(f" --{key} {value}" for key, value in options.items() if value)
-    command += f"{' --from-scratch' * from_scratch}{' --quick' * quick} --out DIR"
+    asked = {"data_set": name, "repeats": plan.repeats, "images": images, "encoder": encoder}
+    asked |= {"from_scratch": from_scratch, "random_state": random_state}
     if from_scratch:
         found = {title: trials(runner, plan.repeats) for title, runner in runners.items()}
         facts = facts_of(runners[title].problem, replace(plan, tunes=False))
-        return from_scratch_report(found, facts | {"Encoder": settings["encoder"]}, command, quick)
+        return from_scratch_report(found, facts | {"Encoder": settings["encoder"]}, asked, quick)
     with sharing(problem.kind):
         experiments = [
             Experiment(title, study(runners[title], plan), [TABLES[n] for n in numbers])
             for title, (_, numbers) in tasks.items()
         ]
-    return paper_report(NAMES[name], experiments, command, quick)
+    return paper_report(NAMES[name], experiments, asked, quick)

@@ -7,6 +7,7 @@ from math import prod
 from operator import index
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -26,6 +27,7 @@ from fairweigh.modalities.vision.backbones import (
 from fairweigh.modalities.vision.decoding import Size, as_images, decoded, usual_size
 from fairweigh.modalities.vision.frozen import FrozenStem, Trunk
 from fairweigh.modalities.vision.options import SIDES, Options
+from fairweigh.modalities.vision.samples import sample_views
 from fairweigh.modalities.vision.sources import FeatureRows, PixelRows, UnitPixels
 
 COMPONENTS = 512  # kept of a frozen trunk's features
@@ -136,6 +138,9 @@ class Vision(Modality):
         if not len(images := as_images(X)):
             raise InputError("X holds no image.")
         return decoded(images, self.size, "Reading images")
+
+    def sample_views(self, X: Any) -> np.ndarray:
+        return sample_views(X)
 
     def exported(self, inlets: Inlets) -> tuple[Any, Tensor]:
         return inlets.images(*self.size), _blank(self.size)
