@@ -111,7 +111,7 @@ def test_tac_closes_the_gap_that_the_supervised_baseline_leaves(rows):
 
 def test_only_tac_takes_groups_and_it_needs_them(rows):
     assert [name for name in BASELINES if METHODS[name].learns_from_groups] == ["tac"]
-    with pytest.raises(InputError, match="needs sensitive_features"):
+    with pytest.raises(InputError, match="needs `sensitive_features`"):
         FairClassifier(method="tac").fit(*rows[:2])
 
 
@@ -123,7 +123,7 @@ def test_only_tac_takes_groups_and_it_needs_them(rows):
     ],
 )
 def test_a_share_out_of_range_is_refused(rows, method, options):
-    with pytest.raises(InputError, match=f"{next(iter(options))} must be"):
+    with pytest.raises(InputError, match=f"`{next(iter(options))}` must be"):
         fitted(rows, method, **options)
 
 

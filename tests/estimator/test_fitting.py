@@ -81,7 +81,8 @@ def test_bad_labels(X, y, message):
     ids=str,
 )
 def test_a_bad_setting_is_named(X, y, setting):
-    with pytest.raises(InputError, match=next(iter(setting))):
+    ((name, value),) = setting.items()
+    with pytest.raises(InputError, match=next(iter(value)) if isinstance(value, dict) else name):
         FairClassifier(**setting).fit(X, y)
 
 

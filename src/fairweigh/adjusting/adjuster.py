@@ -15,8 +15,9 @@ from fairweigh.adjusting.adjust import adjust, check_evidence, unadjusted
 from fairweigh.adjusting.explanation import Explainer
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.inlets import Inlets
-from fairweigh.adjusting.model import FairModel, Reader, Record, described_data
+from fairweigh.adjusting.model import FairModel, Reader
 from fairweigh.adjusting.people import People, sample
+from fairweigh.adjusting.record import Record, described_data
 from fairweigh.adjusting.rule import Rule
 from fairweigh.adjusting.scores import read_scores
 from fairweigh.common.errors import InputError, listing
@@ -120,10 +121,8 @@ class FairAdjuster(FairModel):
             on_read(features)
 
         (selected,), labelled = goal.judged, np.flatnonzero(targets.labels >= 0)
-        chosen, extremes = (
-            targets.labels[labelled] == selected,
-            np.array([given.min(), given.max()]),
-        )
+        chosen = targets.labels[labelled] == selected
+        extremes = np.array([given.min(), given.max()])
         diagnostics.check_scores(values[labelled], chosen)
         calibration = Calibration.fit(values[labelled], chosen, targets.weights[labelled], extremes)
         onto = np.eye(2)[[selected]]
@@ -151,16 +150,13 @@ class FairAdjuster(FairModel):
             *adjustment.notes,
             *diagnostics.weakness(adjustment, targets),
         ]
-        data = described_data(X, frame, everyone) | {"learned_from": adjustment.attributes}
-        data["score"] = (
-            given.name
-            if isinstance(given.name, str) and given.name not in features.kinds
-            else SCORE
-        )
+        named = isinstance(given.name, str) and given.name not in features.kinds
+        name = str(given.name) if named else SCORE
+        data = described_data(X, frame, everyone)
+        data |= {"learned_from": adjustment.attributes, "score": name}
         average = np.average(inputs, axis=0, weights=targets.weights).tolist()
         self.calibration_ = calibration
         record = Record(everyone.classes.tolist(), data, average, adjustment.trade_off, notes)
-        name = str(data["score"])
         record.profiles = profiles_of(features.columns, drawn.assign(**{name: values}), name)
         return self._adopt(rule, record, features)._warn()
 
@@ -194,9 +190,7 @@ class FairAdjuster(FairModel):
 
     def _explainer(self) -> Explainer:
         owners = np.r_[0, 1 + self._table().owners]
-        return Explainer(
-            self.rule_, owners, 1 + len(self.input_kinds_), np.array(self.record_.average)
-        )
+        return Explainer(self.rule_, owners, 1 + len(self.input_kinds_), self.record_.average)
 
     def _saved(self) -> tuple[dict[str, Any], Tensors]:
         parts = {"features": asdict(self._table()), "calibration": asdict(self.calibration_)}

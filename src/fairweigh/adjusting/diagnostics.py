@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2_contingency
 from sklearn.metrics import roc_auc_score
 
 from fairweigh.adjusting.adjust import Adjustment
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.columns import SHOWS
+from fairweigh.data.drift import drift
 from fairweigh.data.features import Features
 from fairweigh.data.targets import Targets
 from fairweigh.data.values import Codes, Floats, Mask
@@ -58,26 +58,8 @@ def shift(
     labelled: np.ndarray, unlabelled: np.ndarray, names: list[str], categorical: np.ndarray
 ) -> Iterator[str]:
     """Say where labelled rows differ from the rest, by more than chance and enough to matter."""
-    if min(len(labelled), len(unlabelled)) < LEAST_ROWS:
-        return
-    distances = {}
-    for name, values, coded in zip(
-        names, np.vstack([labelled, unlabelled]).T, categorical, strict=True
-    ):
-        edges = np.unique(values) if coded else np.nanquantile(values, [0.2, 0.4, 0.6, 0.8])
-        bins = np.where(np.isnan(values), len(edges) + 1, edges.searchsorted(values))
-        counts = np.stack(
-            [
-                np.bincount(part, minlength=len(edges) + 2)
-                for part in np.split(bins, [len(labelled)])
-            ]
-        )
-        counts = counts[:, counts.sum(axis=0) >= 20]
-        if counts.shape[1] < 2 or not counts.sum(axis=1).all():
-            continue
-        distance = np.abs(counts[0] / len(labelled) - counts[1] / len(unlabelled)).sum() / 2
-        if distance > 0.1 and chi2_contingency(counts).pvalue < 1e-4 / len(names):
-            distances[name] = distance
+    drifts = zip(names, map(drift, labelled.T, unlabelled.T, categorical), strict=True)
+    distances = {name: one.distance for name, one in drifts if one.matters(1e-4 / len(names))}
     if distances:
         worst = listing(sorted(distances, key=distances.__getitem__, reverse=True), most=3)
         yield (
@@ -90,18 +72,16 @@ def shift(
 def weakness(plain: Adjustment, targets: Targets) -> Iterator[str]:
     """A model that is set to select a given share is judged against chance at that share."""
     labelled, classes = targets.labels >= 0, len(targets.classes)
-    truth, chosen, everyone = (
-        np.bincount(codes[rows], targets.weights[rows], classes) / targets.weights[rows].sum()
-        for codes, rows in (
-            (targets.labels, labelled),
-            (plain.decisions, labelled),
-            (plain.decisions, slice(None)),
-        )
-    )
+
+    def shares(codes: Codes, rows: Mask | slice) -> Floats:
+        weights = targets.weights[rows]
+        return np.asarray(np.bincount(codes[rows], weights, classes) / weights.sum())
+
+    truth, chosen = shares(targets.labels, labelled), shares(plain.decisions, labelled)
     if plain.scorecard.offsets[0].any():
         naive, how = truth @ chosen, "choosing at random at the same rate"
         least = naive + 0.1 * (np.minimum(truth, chosen).sum() - naive) - 1e-9
-    elif everyone.max() > 0.999:
+    elif shares(plain.decisions, slice(None)).max() > 0.999:
         yield (
             "The model is constant: it gives almost every row the same class, so it has no gaps "
             "and no use as it is. Its risks may still rank rows well: set `selection_rate`."

@@ -10,6 +10,7 @@ from math import factorial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fairweigh.adjusting.rule import Rule, Scorecard
 from fairweigh.data.values import Codes, Floats
@@ -35,21 +36,18 @@ class Explainer:
         rule: Rule,
         owners: Codes,
         columns: int,
-        average: Floats,
+        average: ArrayLike,
         layers: tuple[Linear, Linear] | None = None,
     ) -> None:
-        self.rule, self.average = rule, average
-        nothing = (
-            Linear(np.zeros((len(average), 0)), np.zeros(0)),
-            Linear(np.zeros((0, 0)), np.zeros(0)),
-        )
-        self.first, second = layers or nothing
+        self.rule, self.average = rule, np.asarray(average)
+        width = len(self.average)
+        self.first, second = layers or (Linear(np.zeros((n, 0)), np.zeros(0)) for n in (width, 0))
         on_embedding, direct = np.split(rule.reads, [len(second.offsets)])
-        self.direct = direct if len(direct) else np.zeros((len(average), direct.shape[1]))
+        self.direct = direct if len(direct) else np.zeros((width, direct.shape[1]))
         self.onward = Linear(second.weights @ on_embedding, second.offsets @ on_embedding)
         self.features = [np.flatnonzero(owners == column) for column in range(columns)]
         self.orders = _orders(columns)
-        self.reference = self._scores(average[None])[0]
+        self.reference = self._scores(self.average[None])[0]
         two = len(self.reference) == 2
         self.is_summed = two and not layers and isinstance(rule.adjustment, Scorecard)
 

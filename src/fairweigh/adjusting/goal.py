@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from fairweigh.common.errors import InputError, listing
+from fairweigh.common.errors import InputError, Requirement, listing, require
 from fairweigh.data.labels import check_welcome, positive_class
 from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
@@ -45,7 +45,8 @@ class Goal:
         needing = [name for name in ONE_SIDED if settings.get(name) not in (None, {})]
         if needing and positive is not None and settings["pos_label"] is None:
             check_welcome(targets.name, labels, positive, needing[0])
-        needing += ["selection_rate"] * bool(settings["selection_rate"])
+        if settings["selection_rate"]:
+            needing.append("selection_rate")
         if settings["constraint"] == "equal_opportunity" and len(labels) == 2:
             needing.append("constraint")
         if positive is None and needing:
@@ -70,35 +71,22 @@ class Goal:
         return sorted({EVERYONE, *(SIDES[self.constraint] if self.max_gap else ())})
 
 
-def check_settings(settings: Mapping[str, Any], more: Mapping[str, tuple[Any, str]]) -> None:
-    """Refuse a bad setting before any work. `more` says of others if they hold, and their rule."""
-    fraction, monotone = "a fraction between 0 and 1", settings["monotone"]
-    seeds = np.random.RandomState | np.random.Generator | None
+def check_settings(settings: Mapping[str, Any], more: Mapping[str, Requirement]) -> None:
+    """Refuse a bad setting that both kinds of model take, or one that `more` rules out."""
+    loss, monotone, seed = (settings[n] for n in ("max_accuracy_loss", "monotone", "random_state"))
+    is_state = isinstance(seed, np.random.RandomState | np.random.Generator | None)
+    are_ways = isinstance(monotone, Mapping) and all(way in (1, -1, 0) for way in monotone.values())
     rules = {
         "constraint": (settings["constraint"] in list(SIDES), f"one of {listing(SIDES)}"),
-        "max_accuracy_loss": (
-            0 <= number(settings["max_accuracy_loss"]) < 1,
-            "a fraction, such as 0.01",
-        ),
-        **{
-            name: (settings[name] is None or 0 < number(settings[name]) < 1, fraction)
-            for name in ("selection_rate", "min_impact_ratio", "max_gap")
-        },
-        "monotone": (
-            isinstance(monotone, Mapping | None)
-            and all(way in (1, -1, 0) for way in (monotone or {}).values()),
-            'a dict of 1 or -1 by column, such as {"income": 1}',
-        ),
+        "max_accuracy_loss": (0 <= number(loss) < 1, "a fraction, such as 0.01"),
+        "monotone": (monotone is None or are_ways, 'a dict of 1 or -1, such as {"income": 1}'),
         "keep": (isinstance(settings["keep"], list | tuple | None), "a list of columns' names"),
-        "random_state": (
-            isinstance(settings["random_state"], seeds)
-            or number(settings["random_state"], Integral) >= 0,
-            "a whole number from 0",
-        ),
+        "random_state": (is_state or number(seed, Integral) >= 0, "a whole number from 0"),
     }
-    for name, (holds, rule) in (rules | dict(more)).items():
-        if not holds:
-            raise InputError(f"`{name}` must be {rule}, but it is {settings[name]!r}.")
+    for name in ("selection_rate", "min_impact_ratio", "max_gap"):
+        if settings[name] is not None:
+            rules[name] = 0 < number(settings[name]) < 1, "a fraction between 0 and 1"
+    require(settings, rules | dict(more))
 
 
 def number(value: Any, kind: type = Real) -> Any:

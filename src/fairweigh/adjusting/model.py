@@ -3,8 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, field, fields, replace
-from importlib.metadata import version
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -14,20 +13,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairweigh.adjusting.adjust import TradeOff, point_for
+from fairweigh.adjusting.adjust import point_for
 from fairweigh.adjusting.explanation import Explainer
 from fairweigh.adjusting.goal import check_settings
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.points import points_table
 from fairweigh.adjusting.reasons import Wording, top_reasons
+from fairweigh.adjusting.record import Record, as_json
 from fairweigh.adjusting.rule import Rule, Scorecard
 from fairweigh.common.errors import FairweighWarning, InputError
 from fairweigh.data import changes
+from fairweigh.data.changes import Change
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
-from fairweigh.data.rows import column_names, is_indexed, matched
+from fairweigh.data.labels import class_array
+from fairweigh.data.rows import is_indexed, matched
 from fairweigh.data.survey import Kind
-from fairweigh.data.targets import Targets, accuracy
+from fairweigh.data.targets import accuracy
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors, write_model
 
@@ -48,24 +50,6 @@ class Reader(Protocol):
     def left_out(self) -> Mapping[str, str]: ...
 
     def batches(self, X: Any) -> Iterator[Any]: ...
-
-
-@dataclass
-class Record:
-    """What a fit learns beside its weights, as plain JSON."""
-
-    classes: list[Any]
-    data: dict[str, Any]
-    average: list[float]  # the mean of each input that `explain` follows
-    trade_off: TradeOff
-    notes: list[str]
-    history: list[dict[str, Any]] = field(default_factory=list)
-    reading: dict[str, Any] = field(default_factory=dict)  # how the training file was read
-    profiles: changes.Profiles = field(default_factory=dict)  # of the columns, in training
-
-    @classmethod
-    def opened(cls, described: Mapping[str, Any]) -> Self:
-        return cls(*(described[part.name] for part in fields(cls)))
 
 
 class Outcomes(NamedTuple):
@@ -109,15 +93,12 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """`reader` answers for the columns where it reads more of them than `features` does."""
         self.rule_, self.record_, self.features_ = rule, record, features
-        text = isinstance(record.classes[0], str)
-        self.classes_ = np.array(record.classes, object if text else None).reshape(
-            rule.head.offsets.shape
-        )
+        if len(record.classes) != len(rule.head.offsets):  # it may come from a model file
+            raise ValueError("its classes don't match its head")
+        self.classes_ = class_array(record.classes)
         self.data_, self.notes_, self.reading_ = record.data, record.notes, record.reading
-        self.history_, self.trade_off_ = (
-            pd.DataFrame(record.history),
-            pd.DataFrame(record.trade_off),
-        )
+        self.history_ = pd.DataFrame(record.history)
+        self.trade_off_ = pd.DataFrame(record.trade_off)
         self.pos_label_ = record.classes[rule.judged[0]] if len(rule.judged) == 1 else None
         self.learned_from_groups_ = record.data["learned_from"]
         self.estimates_groups_ = getattr(rule.adjustment, "groups", False)
@@ -146,10 +127,10 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _each(self, work: Callable[[Floats], Any], X: Any, given: Mapping[str, Any]) -> Any:
         """`work` on each batch's inputs, joined. It gives one array, or a tuple of them."""
         check_is_fitted(self)
-        parts = list(map(work, self._inputs(X, **given)))
-        self._warn_of_changes(
-            X, len(parts[0][0] if isinstance(parts[0], tuple) else parts[0]), given
-        )
+        sizes, parts = zip(*((len(x), work(x)) for x in self._inputs(X, **given)), strict=True)
+        if sizes[0] >= changes.FEWEST_ROWS and (found := self.find_changes(X, **given)):
+            opening = "The inputs have changed since training, so these results may be wrong."
+            warnings.warn(" ".join([opening, *map(str, found)]), changes.ChangeWarning, 3)
         if isinstance(parts[0], tuple):
             return tuple(map(np.concatenate, zip(*parts, strict=True)))
         return np.concatenate(parts)
@@ -159,21 +140,16 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         It finds other units, blanks, lost zeros and new codes. A subgroup or a drift passes.
         """
-        check_is_fitted(self)
-        found: list[changes.Change] = []
-        if self.reader_ and (columns := self.reader_.columns):
-            record, (rows, score) = self.record_, self._checked(X, **given)
-            profiles = record.profiles or changes.profiles_from(self._table(), record.average)
-            found += changes.find_changes(columns, profiles, rows, score)
-        return pd.DataFrame(found, columns=changes.Change._fields)
+        return pd.DataFrame(self.find_changes(X, **given), columns=Change._fields)
 
-    def _warn_of_changes(self, X: Any, rows: int, given: Mapping[str, Any]) -> None:
-        if rows >= changes.FEWEST_ROWS and len(found := self.changed_columns(X, **given)):
-            told = " ".join(str(changes.Change(*row)) for row in found.to_numpy())
-            message = (
-                f"The inputs have changed since training, so these results may be wrong. {told}"
-            )
-            warnings.warn(message, changes.ChangeWarning, stacklevel=4)
+    def find_changes(self, X: Any, **given: Any) -> list[Change]:
+        """The same, as a list."""
+        check_is_fitted(self)
+        if not (self.reader_ and self.reader_.columns):
+            return []
+        record, (rows, score) = self.record_, self._checked(X, **given)
+        profiles = record.profiles or changes.profiles_from(self._table(), record.average)
+        return list(changes.find_changes(self.reader_.columns, profiles, rows, score))
 
     def predict(self, X: Any, **given: Any) -> np.ndarray:
         """Each row's class."""
@@ -205,14 +181,14 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             risks, scores = self.rule_(inputs)
             codes = scores.argmax(axis=1)
             shown = np.arange(len(codes)), self._shown(codes)
-            return codes, scores[shown], risks[shown], codes != self.rule_.decisions(inputs, 0)
+            unadjusted = self.rule_.scores(inputs, point=0).argmax(axis=1)
+            return codes, scores[shown], risks[shown], codes != unadjusted
 
         codes, scores, risks, changed = self._each(work, X, given)
         columns = {"prediction": self.classes_[codes], "score": scores, "risk": risks}
         if n:
-            columns |= {
-                name: one.array for name, one in self._reasons(X, n, wording, given).items()
-            }
+            reasons = self._reasons(X, n, wording, given)
+            columns |= {name: column.array for name, column in reasons.items()}
         index = X.index if is_indexed(X) else None
         return pd.DataFrame(columns | {"changed": changed}, index, copy=False)
 
@@ -223,9 +199,8 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             points = range(len(self.trade_off_) or 1)
             scores = np.stack([self.rule_.scores(inputs, point) for point in points], axis=1)
             decisions, own = self.classes_[scores.argmax(axis=2)], scores[..., self.rule_.judged[0]]
-            return Outcomes(
-                self.rule_(inputs).risks, decisions, self._embedding(inputs), own.copy()
-            )
+            risks = self.rule_(inputs).risks
+            return Outcomes(risks, decisions, self._embedding(inputs), own.copy())
 
         return Outcomes(*self._each(work, X, given))
 
@@ -256,9 +231,9 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self._explainer().reference)
 
     def _shown(self, decisions: np.ndarray) -> np.ndarray:
-        return (
-            decisions if len(self.classes_) > 2 else np.full_like(decisions, self.rule_.judged[0])
-        )
+        """The class whose figures each row shows."""
+        many = len(self.classes_) > 2
+        return decisions if many else np.full_like(decisions, self.rule_.judged[0])
 
     def _table(self) -> Features:
         check_is_fitted(self)
@@ -285,13 +260,11 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def with_accuracy_loss(self, max_accuracy_loss: float) -> Self:
         """A copy at another point of `trade_off_`, with no retraining, and with no target."""
         check_is_fitted(self)
-        moved: Self = copy(self).set_params(
-            max_accuracy_loss=max_accuracy_loss, min_impact_ratio=None, max_gap=None
-        )
+        moved: Self = copy(self)
+        moved.set_params(max_accuracy_loss=max_accuracy_loss, min_impact_ratio=None, max_gap=None)
         check_settings(moved.get_params(deep=False), {})
-        moved.rule_ = replace(
-            self.rule_, point=point_for(self.record_.trade_off, max_accuracy_loss)
-        )
+        point = point_for(self.record_.trade_off, max_accuracy_loss)
+        moved.rule_ = replace(self.rule_, point=point)
         return moved
 
     def save(self, path: str | Path, reading: Mapping[str, Any] | None = None) -> None:
@@ -302,39 +275,12 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         (own, weights), (rule, tensors) = self._saved(), self.rule_.saved()
         settings = self.get_params(deep=False)
-        settings = {
-            name: settings[name] for name in settings if name not in ("device", "checkpoint")
-        }
+        for local in ("device", "checkpoint"):
+            settings.pop(local, None)
         described = vars(self.record_) | {"reading": reading or self.reading_, **own, **rule}
-        write_model(path, described | {"settings": _as_json(settings)}, weights | tensors)
+        write_model(path, described | {"settings": as_json(settings)}, weights | tensors)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-def described_data(X: Any, rows: Any, targets: Targets) -> dict[str, Any]:
-    """A model's `data_`. `rows` is `X` as the model took it."""
-    columns = column_names(rows) if isinstance(rows, pd.DataFrame) else None
-    return {
-        "rows": len(rows),
-        "labelled_rows": int((targets.labels >= 0).sum()),
-        "rows_with_groups": int(targets.has_group.sum()),
-        "rows_with_probabilities": int(targets.has_probabilities.sum()),
-        "attributes": targets.attributes,
-        "columns": columns and len(columns),
-        "column_names": columns,
-        "named": bool(columns and column_names(X)),
-        "version": version("fairweigh"),
-    }
-
-
-def _as_json(value: Any) -> Any:
-    """A setting as a model file holds it. Models, functions and random states become None."""
-    if isinstance(value, Mapping):
-        return {name: _as_json(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_json(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float) else None

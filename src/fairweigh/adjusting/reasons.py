@@ -47,8 +47,6 @@ def top_reasons(
 
 def _text(values: pd.Series) -> pd.Series:
     codes, distinct = values.factorize(use_na_sentinel=False)
-    text = pd.Series(distinct).astype("str")
-    text = text.str.removesuffix({"f": ".0", "M": " 00:00:00"}.get(values.dtype.kind, "")).fillna(
-        "missing"
-    )
+    needless = {"f": ".0", "M": " 00:00:00"}.get(values.dtype.kind, "")
+    text = pd.Series(distinct).astype("str").str.removesuffix(needless).fillna("missing")
     return text.take(codes).reset_index(drop=True)

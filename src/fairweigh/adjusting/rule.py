@@ -52,17 +52,13 @@ class Rule:
     def finish(self, sums: Floats) -> Chances:
         classes = len(self.head.offsets)
         logits = sums[:, :classes] + self.head.offsets
-        return Chances(
-            softmax(logits), self.adjustment.scores(logits, sums[:, classes:], self.point)
-        )
+        scores = self.adjustment.scores(logits, sums[:, classes:], self.point)
+        return Chances(softmax(logits), scores)
 
     def scores(self, inputs: Floats, point: int) -> Floats:
         """Those of another point of the trade-off."""
         sums = inputs @ self.adjustment.reads(point)
         return self.adjustment.scores(self.head(inputs), sums, point)
-
-    def decisions(self, inputs: Floats, point: int) -> np.ndarray:
-        return np.asarray(self.scores(inputs, point).argmax(axis=1))
 
     def saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Its JSON, and its tensors."""

@@ -1,8 +1,10 @@
 """What fairweigh raises and warns, and the wording that its messages share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+
+Requirement = tuple[object, str]  # whether a setting meets it, and what the setting must be
 
 # Completes a message, where a column's values are all to be taken as they are.
 AS_CATEGORIES = 'mark the column as categories (dtype "category", or `categorical` in a command)'
@@ -34,6 +36,13 @@ def printable(text: str) -> str:
     'a�[2Jb'
     """
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def require(settings: Mapping[str, object], requirements: Mapping[str, Requirement]) -> None:
+    """Refuse the first setting that fails its requirement."""
+    for name, (met, wanted) in requirements.items():
+        if not met:
+            raise InputError(f"`{name}` must be {wanted}, but it is {settings[name]!r}.")
 
 
 def missing_column(name: object, columns: Iterable[object]) -> InputError:

@@ -11,6 +11,7 @@ from pandas.api.types import infer_dtype
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
 from fairweigh.data.spelling import MAYBE_MISSING, MISSING, key_of, merged, name_of
+from fairweigh.data.values import as_floats
 
 USUAL = {"1": "1", "yes": "1", "y": "1", "0": "0", "no": "0", "n": "0"}
 DOUBTFUL = set(map(key_of, MAYBE_MISSING))
@@ -57,7 +58,7 @@ def read_labels(column: pd.Series, classes: Collection[Any] = ()) -> pd.Series:
 def _check_numbers(column: pd.Series) -> None:
     if infer_dtype(column) not in ("floating", "mixed-integer-float"):
         return
-    numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    numbers = as_floats(column)
     if np.isinf(numbers).any():
         raise InputError("Input y contains infinity. Mark an unlabelled row with NaN or None.")
     if len(fractions := numbers[np.floor(numbers) < numbers]):
@@ -100,6 +101,10 @@ def classes_of(labels: pd.Series) -> np.ndarray:
         raise InputError("No row has a label. Label some rows, of at least two classes.")
     if len(classes) == 1:
         raise InputError(f"The labels have only one class, {listing(classes)}. Two are needed.")
+    return class_array(classes)
+
+
+def class_array(classes: Sequence[Any]) -> np.ndarray:
     return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
 
 

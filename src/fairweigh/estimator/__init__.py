@@ -1,1 +1,1 @@
-"""`FairClassifier`, with its settings, fitting, diagnostics and model file."""
+"""`FairClassifier`: its fit, its embedding, and opening a saved one."""

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from numbers import Integral
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +20,8 @@ from fairweigh.adjusting.adjust import check_evidence
 from fairweigh.adjusting.explanation import Explainer
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.inlets import Inlets
-from fairweigh.adjusting.model import FairModel, Reader, Record, described_data
+from fairweigh.adjusting.model import FairModel, Reader
+from fairweigh.adjusting.record import Record, described_data
 from fairweigh.adjusting.rule import Rule
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.changes import profiles_of
@@ -38,6 +41,7 @@ from fairweigh.modalities.sharing import shared
 from fairweigh.nn.modes import read_device, seeded
 from fairweigh.risk.linear import Linear
 from fairweigh.training.distributed import from_leader
+from fairweigh.training.stream import Stream
 from fairweigh.training.task import Task
 
 # A step holds a matrix of (2 × batch_size)² floats, which is 1 GB at this size.
@@ -116,26 +120,15 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
     def check_settings(self) -> None:
         """Refuse a bad setting, before any work is done."""
         settings, method = self.get_params(deep=False), METHODS.get(str(self.method))
+        epochs, batch, text = self.epochs, number(self.batch_size, Integral), self.text
+        names = isinstance(text, list | tuple) and all(isinstance(name, str) for name in text)
         rules = {
             "method": (method, f"one of {listing(METHODS, most=20)}"),
-            "epochs": (
-                self.epochs is None or number(self.epochs, Integral) >= 1,
-                "a whole number from 1",
-            ),
-            "batch_size": (
-                2 <= number(self.batch_size, Integral) <= MOST_BATCH,
-                f"a whole number from 2 to {MOST_BATCH:,}",
-            ),
-            "text": (
-                isinstance(self.text, list | tuple | None)
-                and all(isinstance(name, str) for name in self.text or ()),
-                "a list of column names",
-            ),
+            "epochs": (epochs is None or number(epochs, Integral) >= 1, "a whole number from 1"),
+            "batch_size": (2 <= batch <= MOST_BATCH, f"a whole number from 2 to {MOST_BATCH:,}"),
+            "text": (text is None or names, "a list of column names"),
             "method_options": (isinstance(self.method_options, Mapping | None), "a dict"),
-            "augmentation": (
-                self.augmentation is None or callable(self.augmentation),
-                "a function",
-            ),
+            "augmentation": (self.augmentation is None or callable(self.augmentation), "callable"),
         }
         check_settings(settings, rules)
         assert method
@@ -176,21 +169,13 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         data = described_data(X, rows, everyone)
 
         with seeded(from_leader(read_seed(self.random_state)), device), ExitStack() as files:
-            setup = Setup(
-                device,
-                self.encoder,
-                self.augmentation,
-                self.encoder_options,
-                self.keep or (),
-                text=self.text or (),
-            )
-            # Only the default has a teacher, and so needs few unlabelled rows.
-            most = kind.most_rows(setup) if method.adjusts else None
-            weights = (
-                everyone.weights
-                if self.epochs
-                else fitting.usable_weights(everyone, data["columns"] or 1, most)
-            )
+            encoding = self.encoder, self.augmentation, self.encoder_options
+            setup = Setup(device, *encoding, keep=self.keep or (), text=self.text or ())
+            weights = everyone.weights
+            if not self.epochs:
+                # Only the default has a teacher, and so needs few unlabelled rows.
+                most = kind.most_rows(setup) if method.adjusts else None
+                weights = fitting.usable_weights(everyone, data["columns"] or 1, most)
             targets = everyone.reweighted(weights)
             kept = rows if weights.all() else take(rows, np.flatnonzero(weights))
             ruled_out = targets.among(kept, self.keep) if data["columns"] else {}
@@ -200,29 +185,19 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
             if on_read:
                 on_read(modality)
             stem, source = fitting.prepared(modality, kept, setup)
-            frames = (
-                None
-                if stream is None
-                else _frames(stream, take(kept, np.flatnonzero(targets.labels < 0)), data)
-            )
-            pool = files.enter_context(fitting.streamed(modality, frames, self.batch_size))
-            task = Task(
-                modality, source, targets, goal, self.epochs, self.batch_size, device, pool, bounds
-            )
+            task = Task(modality, source, targets, goal, self.epochs, self.batch_size, device)
+            task.bounds = bounds
+            if stream is not None:
+                frames = _frames(stream, take(kept, np.flatnonzero(targets.labels < 0)), data)
+                # Its file has no name, so that not even a crash leaves it.
+                rows = chain.from_iterable(map(modality.packed, frames))
+                task.stream = Stream(rows, self.batch_size, files.enter_context(TemporaryFile()))
             fit = fitting.fit(task, stem, method, self.method_options or {}, self.checkpoint)
         self.modality_, self.network_, self.erasure_ = modality, fit.network, fit.erasure
-        data["rows_used"] = len(targets.labels)
-        data["learned_from"] = fit.adjustment.attributes if method.adjusts else targets.attributes
-        record = Record(
-            targets.classes.tolist(),
-            data,
-            fit.average,
-            fit.adjustment.trade_off,
-            fit.notes,
-            fit.history,
-            profiles=profiles_of(modality.columns, kept) if modality.columns else {},
-        )
-        return self._adopt(fit.rule, record, modality.features, modality)._warn()
+        fit.record.data = data | fit.record.data
+        if modality.columns:
+            fit.record.profiles = profiles_of(modality.columns, kept)
+        return self._adopt(fit.rule, fit.record, modality.features, modality)._warn()
 
     def transform(self, X: Any) -> np.ndarray:
         """The embedding (rows, width). With the default method, it carries the adjustment."""
@@ -283,13 +258,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
             for layer in layers
             if isinstance(layer, nn.Linear)
         )
-        return Explainer(
-            self.rule_,
-            owners,
-            len(self.input_kinds_),
-            np.array(self.record_.average),
-            (first, second),
-        )
+        columns = len(self.input_kinds_)
+        return Explainer(self.rule_, owners, columns, self.record_.average, (first, second))
 
     def _saved(self) -> tuple[dict[str, Any], Tensors]:
         modality = {"modality": self.modality_.name, "modality_config": self.modality_.to_config()}
@@ -305,7 +275,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         model = cls(**described["settings"] | ({} if encoder is None else {"encoder": encoder}))
         model.modality_, model.network_ = rebuilt(described, tensors, encoder)
         modality = model.modality_
-        np.reshape(described["average"], modality.feature_width if modality.kinds else 0)
+        if np.shape(described["average"]) != (modality.feature_width if modality.kinds else 0,):
+            raise ValueError("its averages don't match its features")
         rule = Rule.opened(described, tensors)
         model.erasure_ = Erasure.opened(tensors, rule)
         return model._adopt(rule, Record.opened(described), modality.features, modality)

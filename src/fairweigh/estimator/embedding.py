@@ -63,12 +63,8 @@ class Erasure:
             reads, writes = whiten @ basis, basis.T @ colour
             left = np.maximum(variances - (writes**2).sum(axis=0), FAINT * variances.mean())
             scales = 1 / np.r_[spreads, np.sqrt(left[1:]) + 1e-9]
-            return (
-                reads,
-                writes,
-                scales,
-                -scales * np.r_[means, (centre - centre @ reads @ writes)[1:]],
-            )
+            centres = np.r_[means, (centre - centre @ reads @ writes)[1:]]
+            return reads, writes, scales, -scales * centres
 
         assert isinstance(rule.adjustment, Scorecard)
         return cls(*map(np.array, zip(*map(at, range(len(rule.adjustment.offsets))), strict=True)))

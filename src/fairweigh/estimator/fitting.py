@@ -1,15 +1,12 @@
 """From checked inputs to a fitted model."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -17,8 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from fairweigh.adjusting import diagnostics
-from fairweigh.adjusting.adjust import Adjustment, adjust, unadjusted
+from fairweigh.adjusting.adjust import adjust, unadjusted
 from fairweigh.adjusting.people import People, sample
+from fairweigh.adjusting.record import Record
 from fairweigh.adjusting.rule import Rule
 from fairweigh.common.errors import InputError
 from fairweigh.data.sampling import thinned
@@ -29,11 +27,11 @@ from fairweigh.methods.base import Method, Outcome
 from fairweigh.modalities.base import Modality, Setup, Source
 from fairweigh.modalities.sharing import shared
 from fairweigh.nn.modes import generator
+from fairweigh.nn.weights import digest_of
 from fairweigh.training import distributed
-from fairweigh.training.checkpoint import Checkpoint, History
+from fairweigh.training.checkpoint import Checkpoint
 from fairweigh.training.loop import Hardware, train
 from fairweigh.training.network import Network
-from fairweigh.training.stream import Stream
 from fairweigh.training.task import Task
 
 MOST_POOL_ROWS = 500_000
@@ -45,10 +43,7 @@ class Fit:
     network: Network
     rule: Rule
     erasure: Erasure | None
-    history: History
-    adjustment: Adjustment
-    average: list[float]  # of the features
-    notes: list[str]
+    record: Record
 
 
 def usable_weights(targets: Targets, width: int, most_rows: int | None) -> Floats:
@@ -70,18 +65,6 @@ def prepared(modality: Modality, X: Any, setup: Setup) -> tuple[nn.Module, Sourc
     return shared(make, setup.device, "source", X, setup) if modality.feature_width else make()
 
 
-@contextmanager
-def streamed(
-    modality: Modality, frames: Iterable[Any] | None, batch_size: int
-) -> Iterator[Stream | None]:
-    """The frames' rows, in a file that has no name, so that not even a crash leaves it."""
-    if frames is None:
-        yield None
-        return
-    with TemporaryFile() as file:
-        yield Stream(chain.from_iterable(map(modality.packed, frames)), batch_size, file)
-
-
 def fit(
     task: Task,
     stem: nn.Module,
@@ -92,7 +75,7 @@ def fit(
     fingerprint = _fingerprint(task, kind, options) if checkpoint or distributed.is_shared() else ""
     distributed.check_same(fingerprint)
     method = kind(task, options)
-    start = _weights_fingerprint(method.encoder) if checkpoint else ""
+    start = digest_of("", method.encoder.parameters()).hex() if checkpoint else ""
     progress = Checkpoint(checkpoint, fingerprint + start, task.device)
     try:
         with distributed.dividing(method.encoder):
@@ -118,21 +101,18 @@ def fit(
         erasure = Erasure.fit(rule, inputs, width, people.targets, rng)
         published = erasure.layer(rule)(some)
     notes += collapse(published, some[:, width:] if task.modality.feature_width else None)
-    average = np.average(people.features, axis=0, weights=people.targets.weights)
+    means = np.average(people.features, axis=0, weights=people.targets.weights)
+    average = means.tolist() if task.modality.kinds else []
+    attributes = adjustment.attributes if method.adjusts else task.targets.attributes
+    data = {"rows_used": len(task.labels), "learned_from": attributes}
+    classes = task.targets.classes.tolist()
+    record = Record(classes, data, average, adjustment.trade_off, notes, history)
     # The source goes on using its stem, on the device.
     encoder = method.encoder.to(task.modality.precision)
     network = Network(deepcopy(stem), encoder, len(outcome.head.weights))
     network.cpu().eval().requires_grad_(False)
     progress.remove()
-    return Fit(
-        network,
-        rule,
-        erasure,
-        history,
-        adjustment,
-        average.tolist() if task.modality.kinds else [],
-        notes,
-    )
+    return Fit(network, rule, erasure, record)
 
 
 def _people(
@@ -186,13 +166,6 @@ def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> 
         task.stream.file.seek(0)
         for block in iter(partial(task.stream.file.read, 2**20), b""):
             digest.update(block)
-    return digest.hexdigest()
-
-
-def _weights_fingerprint(encoder: nn.Module) -> str:
-    digest = sha256()
-    for value in encoder.parameters():
-        digest.update(value.detach().float().cpu().numpy().tobytes())
     return digest.hexdigest()
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fairweigh.adjusting.goal import number
-from fairweigh.common.errors import InputError, listing
+from fairweigh.common.errors import InputError, Requirement, listing, require
 from fairweigh.data.values import Floats
 from fairweigh.methods.head import fit_head
 from fairweigh.nn import supervised_contrastive_loss
@@ -63,19 +63,22 @@ class Method(ABC):
         if unknown := set(options) - set(cls.defaults):
             known = listing(cls.defaults)
             raise InputError(f"This method has no use for {listing(unknown)}. It has {known}.")
-        for name, value in options.items():
-            if isinstance(cls.defaults[name], float) and not number(value) >= 0:
-                raise InputError(
-                    f"In method_options, `{name}` must be a number from 0, not {value!r}."
-                )
+        numbers = [name for name in options if isinstance(cls.defaults[name], float)]
+        require(options, {n: (number(options[n]) >= 0, "a number from 0") for n in numbers})
+        require(options, cls.requirements(cls.defaults | dict(options)))
+
+    @staticmethod
+    def requirements(options: Mapping[str, Any]) -> dict[str, Requirement]:
+        """What the method's own options must be."""
+        return {}
 
     @abstractmethod
     def phases(self) -> Iterable[Phase]: ...
 
-    def pool_steps(self, passes: int = 2, least: int = 10) -> int:
-        """Steps for the user's epochs, or else for the method's own passes over the pool."""
+    def pool_steps(self, least: int = 10) -> int:
+        """Steps for the user's epochs, or else for two passes over the pool."""
         per_pass, epochs = (self.task.stream or self.pool).per_pass, self.task.epochs
-        return capped(passes * per_pass, least) if epochs is None else epochs * per_pass
+        return capped(2 * per_pass, least) if epochs is None else epochs * per_pass
 
     def draw_views(self, number: int) -> Batch:
         """Two views of each unlabelled row of this step."""
@@ -130,18 +133,18 @@ class Method(ABC):
         )
         return Outcome(head)
 
-    def sample(self, rows: Tensor, most: int = MOST_SAMPLE_ROWS) -> Tensor:
+    def sample(self, rows: Tensor, most: int) -> Tensor:
         """As many of these rows as a linear fit needs, in random order."""
         modality = self.task.modality
         room = MOST_SAMPLE_CELLS // (modality.embedding_width + modality.feature_width)
         return rows[torch.randperm(len(rows))[: min(most, room)]]
 
-    def sample_everyone(self, most: int = MOST_SAMPLE_ROWS) -> Tensor:
+    def sample_everyone(self) -> Tensor:
         """A sample of the population, in which each row is as likely as its weight."""
         rows, weights = torch.arange(len(self.task.labels)), self.task.weights
         if weights.min() < weights.max():
-            rows = Draws(rows, weights)(most)
-        return self.sample(rows, most)
+            rows = Draws(rows, weights)(MOST_SAMPLE_ROWS)
+        return self.sample(rows, MOST_SAMPLE_ROWS)
 
     @torch.no_grad()
     def inputs(self, rows: Tensor, width: int) -> Tensor:

@@ -5,20 +5,18 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from fairweigh.common.errors import InputError
+from fairweigh.common.errors import Requirement
 from fairweigh.methods.contrastive import Contrastive
 from fairweigh.nn.robust import robust_loss
-from fairweigh.training.task import Task
 
 
 class DRO(Contrastive):
     # A smaller group asks for more than noisy labels allow, and the head then gives up.
     defaults: ClassVar[dict[str, Any]] = {**Contrastive.defaults, "smallest_group": 0.7}
 
-    def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
-        super().__init__(task, options)
-        if not 0 < (share := self.options["smallest_group"]) < 1:
-            raise InputError(f"smallest_group must be a share between 0 and 1, but it is {share}.")
+    @staticmethod
+    def requirements(options: Mapping[str, Any]) -> dict[str, Requirement]:
+        return {"smallest_group": (0 < options["smallest_group"] < 1, "a share between 0 and 1")}
 
     def reduce_view_losses(self, losses: Tensor) -> Tensor:
         return robust_loss(losses, self.options["smallest_group"])

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from fairweigh.common.errors import InputError
+from fairweigh.common.errors import InputError, Requirement
 from fairweigh.methods.base import Method
 from fairweigh.nn import cutoff_loss, top_k_loss
 from fairweigh.nn.forward_mode import Direction, along, gradient
@@ -36,8 +36,10 @@ class Paper(Method):
             raise InputError(
                 f"`top_k` must be a share in (0, 1] or a count from 1 to {labelled}, but it is {k}."
             )
-        if (head_loss := self.options["head_loss"]) not in ("mean", "top_k"):
-            raise InputError(f'head_loss must be "mean" or "top_k", but it is "{head_loss}".')
+
+    @staticmethod
+    def requirements(options: Mapping[str, Any]) -> dict[str, Requirement]:
+        return {"head_loss": (options["head_loss"] in ("mean", "top_k"), '"mean" or "top_k"')}
 
     def phases(self) -> Iterable[Phase]:
         yield self.supervised_phase()

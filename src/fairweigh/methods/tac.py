@@ -34,7 +34,7 @@ class TAC(Supervised):
         super().__init__(task, options)
         grouped = task.labelled[(task.groups[task.labelled] != UNKNOWN).any(dim=1)]
         if not len(grouped):
-            raise InputError('The method "tac" needs sensitive_features for some labelled rows.')
+            raise InputError('The method "tac" needs `sensitive_features` for some labelled rows.')
         self.draw_grouped = Draws(grouped, task.weights)
         self.group_encoder = task.modality.encoder()
         self.sizes = (task.groups.amax(dim=0) + 1).clamp(min=1).tolist()

@@ -18,6 +18,12 @@ from fairweigh.data.features import Features
 from fairweigh.data.survey import Kind
 from fairweigh.data.values import Codes, Floats
 
+HIDDEN_WIDTH = 128
+
+
+def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
 
 def to_device(values: Tensor, device: torch.device) -> Tensor:
     """Only a copy from pinned memory leaves the host free to go on."""
@@ -158,16 +164,16 @@ class Modality(ABC):
         """The weights that `batches` applies, which are saved with the model."""
         return nn.Identity()
 
-    @abstractmethod
     def stem(self) -> nn.Module:
         """A new copy of the fixed layers, from what `batches` yields to what the encoder takes."""
+        return nn.Identity()
 
-    @abstractmethod
     def encoder(self) -> nn.Module:
         """A new copy of the layers that are trained, giving (n, embedding_width).
 
-        Above flat features, the first is linear.
+        Above flat features they are two linear ones, which `explain` can follow.
         """
+        return two_layers(self.feature_width, HIDDEN_WIDTH, self.embedding_width)
 
     def projector(self) -> nn.Module:
         """Layers between the embedding and the contrastive loss. They are not saved."""
@@ -183,9 +189,8 @@ class Modality(ABC):
 
     def feature_blocks(self) -> list[int]:
         """The lengths of the runs of features that describe one thing, such as a column."""
-        return (
-            self.features.blocks if self.features else [self.feature_width or self.embedding_width]
-        )
+        whole = [self.feature_width or self.embedding_width]
+        return self.features.blocks if self.features else whole
 
     @abstractmethod
     def source(self, X: Any, stem: nn.Module, device: torch.device) -> Source: ...

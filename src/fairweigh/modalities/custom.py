@@ -58,9 +58,6 @@ class Custom(Modality):
         shape, reals = list(rows.shape[1:]), rows.is_floating_point()
         return cls(module, augmentation, probe.shape[1], shape, reals, is_pretrained(module))
 
-    def stem(self) -> nn.Module:
-        return nn.Identity()
-
     def encoder(self) -> nn.Module:
         return deepcopy(self.module)
 
@@ -100,14 +97,13 @@ class Custom(Modality):
 def _tensor(X: Any) -> Tensor:
     try:
         # A fresh array, since torch takes neither a reversed one nor one that is read-only.
-        rows = (
-            X.detach().cpu() if isinstance(X, Tensor) else torch.from_numpy(np.array(X, order="C"))
-        )
+        rows = X if isinstance(X, Tensor) else torch.from_numpy(np.array(X, order="C"))
     except (TypeError, ValueError) as error:
         raise InputError(
             "With your own encoder, X must hold numbers only, in rows of one shape. "
             "Give columns one numeric type, and pad sequences to one length."
         ) from error
+    rows = rows.detach().cpu()
     if not rows.isfinite().all():
         raise InputError("With your own encoder, X must hold no NaN or infinity.")
     if rows.is_floating_point():

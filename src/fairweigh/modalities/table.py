@@ -18,15 +18,6 @@ from fairweigh.modalities.base import Modality, Plain, Setup, Source, to_device
 from fairweigh.modalities.mixup import noisy_views
 from fairweigh.risk.ordinary import boosting_risks
 
-HIDDEN_WIDTH = 128
-
-
-def two_layers(inputs: int, outputs: int) -> nn.Module:
-    """The encoder above flat features, which `explain` can follow."""
-    return nn.Sequential(
-        nn.Linear(inputs, HIDDEN_WIDTH), nn.ReLU(), nn.Linear(HIDDEN_WIDTH, outputs)
-    )
-
 
 @dataclass
 class Tabular(Modality):
@@ -53,12 +44,6 @@ class Tabular(Modality):
                 "For a table, `encoder` must be a torch module, and `augmentation` needs one."
             )
         return cls(Features.fit(X, setup.ruled_out, setup.keep))
-
-    def stem(self) -> nn.Module:
-        return nn.Identity()
-
-    def encoder(self) -> nn.Module:
-        return two_layers(self.feature_width, self.embedding_width)
 
     def source(self, X: pd.DataFrame, stem: nn.Module, device: torch.device) -> Source:
         return TableRows(self.features, np.ascontiguousarray(self.features.encode(X)), device)

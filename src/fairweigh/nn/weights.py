@@ -1,11 +1,22 @@
 """What a module's weights say about its past."""
 
+from collections.abc import Iterable
+from hashlib import sha256
+
 import torch
 from torch import Tensor, nn
 
 LEAST_SIDE, MOST_SIDE = 8, 512
 MOST_MATRICES = 24
 STANDS_OUT = 1.2
+
+
+def digest_of(about: str, weights: Iterable[Tensor]) -> bytes:
+    """It differs wherever the text or a weight does."""
+    digest = sha256(about.encode())
+    for value in weights:
+        digest.update(value.detach().cpu().numpy().tobytes())
+    return digest.digest()
 
 
 def _matrices(module: nn.Module) -> list[Tensor]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from fairweigh.adjusting.model import FairModel
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
-from fairweigh.data.changes import MOST_ROWS, Change, ChangeWarning
+from fairweigh.data.changes import MOST_ROWS, ChangeWarning
 from fairweigh.data.names import Names
 from fairweigh.estimator.loading import load
 from fairweigh.files import Notation, TableFile, check_output, check_writable, write_table
@@ -129,8 +129,7 @@ def _apply(
             count += len(table)
             yield table
         # Only the whole file can be judged: a part of a sorted one is a narrow subgroup.
-        found = model.changed_columns(**given(drawn.shuffled()))
-        refuse_changes((Change(*row) for row in found.to_numpy()), data, reading)
+        refuse_changes(model.find_changes(**given(drawn.shuffled())), data, reading)
 
     with warnings.catch_warnings(action="ignore", category=ChangeWarning):
         comma = source.notation and "," in source.notation["marks"]

@@ -20,7 +20,6 @@ from fairweigh.data.texts import as_texts, parts
 from fairweigh.data.values import Codes, Floats
 from fairweigh.modalities.base import Modality, Setup, Source
 from fairweigh.modalities.cache import cached_features, spilled
-from fairweigh.modalities.table import two_layers
 from fairweigh.modalities.text.column import TextColumn
 from fairweigh.modalities.text.ordinary import tf_idf_risks
 from fairweigh.modalities.text.rows import TextRows
@@ -133,12 +132,6 @@ class FreeText(Modality):
         held.add_module("sentences", self.sentences)
         return held
 
-    def stem(self) -> nn.Module:
-        return nn.Identity()
-
-    def encoder(self) -> nn.Module:
-        return two_layers(self.feature_width, self.embedding_width)
-
     def source(self, X: pd.DataFrame, stem: nn.Module, device: torch.device) -> Source:
         rows = spilled(torch.from_numpy(own) for own, _ in self._parts(X, leanings=True))
         encoded = self.features.encode(X) if self.features else np.empty((len(X), 0))
@@ -175,13 +168,11 @@ class FreeText(Modality):
 
     def ordinary_risks(self, X: Any, labels: Codes, asked: Any, seed: int) -> Floats:
         texts = [(_texts(X, column.name), _texts(asked, column.name)) for column in self.texts]
-        known, new = (
-            self.features.expand(self.features.encode(one))
-            if self.features
-            else np.empty((len(one), 0))
-            for one in (X, asked)
-        )
-        return tf_idf_risks(texts, (known, new), labels)
+        return tf_idf_risks(texts, (self._others(X), self._others(asked)), labels)
+
+    def _others(self, X: pd.DataFrame) -> Floats:
+        table = self.features
+        return table.expand(table.encode(X)) if table else np.empty((len(X), 0))
 
     def exported(self, inlets: Inlets) -> tuple[Any, Tensor]:
         raise InputError(

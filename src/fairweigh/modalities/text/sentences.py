@@ -23,6 +23,7 @@ from fairweigh.modalities import cache
 from fairweigh.modalities.base import Setup
 from fairweigh.modalities.sharing import shared
 from fairweigh.nn.modes import read_device
+from fairweigh.nn.weights import digest_of
 
 if TYPE_CHECKING:
     from fairweigh.modalities.text.transformer import Running, Transformer
@@ -117,10 +118,7 @@ class Sentences(nn.Module):
 
     @cached_property
     def _identity(self) -> bytes:
-        digest = sha256(repr(self.transformer.recipe).encode())
-        for value in self.transformer.state_dict().values():
-            digest.update(value.numpy().tobytes())
-        return digest.digest()
+        return digest_of(repr(self.transformer.recipe), self.transformer.state_dict().values())
 
 
 class _Work:

@@ -1,7 +1,6 @@
 """A frozen trunk as the stem: its last stages, pooled, and reduced to their main components."""
 
 from functools import cached_property
-from hashlib import sha256
 from math import isqrt, prod
 
 import torch
@@ -11,6 +10,7 @@ from torch.nn import functional
 from fairweigh.modalities import cache
 from fairweigh.modalities.vision.augmenting import to_unit
 from fairweigh.modalities.vision.backbones import Backbone
+from fairweigh.nn.weights import digest_of
 
 STAGES = 3
 MOST_GRID = 4
@@ -51,13 +51,8 @@ class Trunk(nn.Module):
 
     @cached_property
     def identity(self) -> bytes:
-        backbone = self.backbone
-        digest = sha256(
-            str((backbone.name, backbone.size, STAGES, MOST_GRID, STAGE_CELLS)).encode()
-        )
-        for value in backbone.state_dict().values():
-            digest.update(value.cpu().numpy().tobytes())
-        return digest.digest()
+        about = self.backbone.name, self.backbone.size, STAGES, MOST_GRID, STAGE_CELLS
+        return digest_of(str(about), self.backbone.state_dict().values())
 
 
 class FrozenStem(nn.Module):

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.common.errors import InputError
-from fairweigh.modalities.base import Modality, Setup, Source
+from fairweigh.modalities.base import Modality, Setup, Source, two_layers
 from fairweigh.modalities.cache import cached_features
 from fairweigh.modalities.custom import Augmentation, Custom
 from fairweigh.modalities.vision.augmenting import to_unit
@@ -60,10 +60,8 @@ class Vision(Modality):
 
     @staticmethod
     def most_rows(setup: Setup) -> int | None:
-        options, name = (
-            Options.read(setup.options),
-            DEFAULT if setup.encoder is None else setup.encoder,
-        )
+        options = Options.read(setup.options)
+        name = DEFAULT if setup.encoder is None else setup.encoder
         is_slow = setup.device.type == "cpu" and isinstance(name, str) and not options.views
         return MOST_FROZEN_IMAGES if is_slow and options.is_frozen(name, True) else None
 
@@ -107,17 +105,18 @@ class Vision(Modality):
     def encoder(self) -> nn.Module:
         if not self.feature_width:
             return self._module()  # type: ignore[no-any-return]
-        return _layers(self.feature_width, HIDDEN_WIDTH, self.embedding_width)
+        return two_layers(self.feature_width, HIDDEN_WIDTH, self.embedding_width)
 
     def projector(self) -> nn.Module:
-        return nn.Identity() if self.feature_width else _layers(self.embedding_width, *PROJECTION)
+        if self.feature_width:
+            return nn.Identity()
+        return two_layers(self.embedding_width, *PROJECTION)
 
     def last_layers(self, encoder: nn.Module) -> list[Tensor]:
         """The last quarter of a timm model, which lists its layers in the order that they run."""
         values = super().last_layers(encoder)
-        return (
-            values[len(values) * 3 // 4 :] if self.backbone and not self.feature_width else values
-        )
+        is_timm = self.backbone and not self.feature_width
+        return values[len(values) * 3 // 4 :] if is_timm else values
 
     def gains_from_graphs(self) -> bool:
         is_resnet = isinstance(self.module, Backbone) and self.module.is_resnet()
@@ -162,10 +161,6 @@ class Vision(Modality):
             return cls(None, size, size, width, module=own.module)
         widths = width, config["feature_width"], config["stage_widths"]
         return cls(check_name(name), size, input_size, *widths, config.get("folded", False))
-
-
-def _layers(inputs: int, hidden: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
 def _blank(size: Size) -> Tensor:

@@ -1,11 +1,13 @@
 """`encoder_options`, and the sizes that follow from them and from the images."""
 
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from fairweigh.common.errors import InputError, listing
+from fairweigh.adjusting.goal import number
+from fairweigh.common.errors import InputError, listing, require
 from fairweigh.modalities.vision.backbones import UNPUBLISHED, published
 from fairweigh.modalities.vision.decoding import Size, shrunk
 
@@ -29,23 +31,19 @@ class Options:
     def read(cls, given: dict[str, Any] | None) -> Self:
         known = [field.name for field in fields(cls)]
         if not isinstance(given, dict | None):
-            raise InputError(f"encoder_options must be a dict, but it is {given!r}.")
+            raise InputError(f"`encoder_options` must be a dict, but it is {given!r}.")
         if unknown := set(given or {}) - set(known):
             raise InputError(f"encoder_options has no {listing(unknown)}. It has {listing(known)}.")
         options = cls(**given or {})
-        views = np.asarray(options.views)
+        size, views = options.image_size, options.views
+        sides = f"a side, or a height and a width, from {SIDES[0]} to {SIDES[-1]}"
         rules = {
-            "pretrained": (options.pretrained in (True, False), "True or False"),
-            "train_all": (options.train_all in (True, False), "True or False"),
-            "image_size": (
-                is_size(options.image_size),
-                f"a side, or a height and a width, from {SIDES[0]} to {SIDES[-1]}",
-            ),
-            "views": (views.dtype.kind == "i" and not views.ndim and views >= 2, "at least 2"),
+            "pretrained": (options.pretrained in (True, False, None), "True or False"),
+            "train_all": (options.train_all in (True, False, None), "True or False"),
+            "image_size": (size is None or _is_size(size), sides),
+            "views": (views is None or number(views, Integral) >= 2, "at least 2"),
         }
-        for name, (holds, rule) in rules.items():
-            if (value := getattr(options, name)) is not None and not holds:
-                raise InputError(f"`{name}` must be {rule}, but it is {value!r}.")
+        require(vars(options), rules)
         return options
 
     def is_pretrained(self, name: str) -> bool:
@@ -74,6 +72,6 @@ class Options:
         return height, width
 
 
-def is_size(size: Any) -> bool:
+def _is_size(size: Any) -> bool:
     sides = size if isinstance(size, list | tuple) else (size, size)
     return len(sides) == 2 and all(isinstance(n, int | np.integer) and n in SIDES for n in sides)
