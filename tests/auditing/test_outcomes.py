@@ -67,7 +67,7 @@ def test_bad_input_names_its_cause(y, p, options, message):
 
 
 def test_an_audit_needs_groups_or_inputs():
-    with pytest.raises(InputError, match="sensitive_features or X"):
+    with pytest.raises(InputError, match="`sensitive_features` or `X`"):
         audit(Y, P)
 
 

@@ -211,7 +211,7 @@ def test_small_groups_earn_a_caution(table):
         ({"labelled": 0.005}, "Label more rows"),
         ({"labelled": 16}, "must be a share"),
         ({"repeats": 1}, "at least 2 repeats"),
-        ({"workers": 0}, "workers must be"),
+        ({"workers": 0}, "`workers` must be"),
     ],
 )
 def test_bad_input_is_refused_before_any_fit(table, calls, change, message):

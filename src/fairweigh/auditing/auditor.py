@@ -84,9 +84,8 @@ class Auditor:
             check_hiring(groups, group_probabilities, surveyed, min_share)
         chances = read_probabilities(group_probabilities, reference, groups)
         self.singles = read_attributes(groups, chances)
-        self.rules = Rules(
-            tolerance, surveyed, min_share, _references(reference_group, self.singles)
-        )
+        references = _references(reference_group, self.singles)
+        self.rules = Rules(tolerance, surveyed, min_share, references)
         combined, self.not_combined = intersections(self.singles)
         attributes = [*self.singles, *combined]
         self.segments = None if by is None else read_segments(by, reference)
@@ -167,9 +166,8 @@ class Auditor:
         """The `differences` of a published audit, and no more."""
         outcomes = self.reader.read(y_pred, None, threshold, selected)
         roster = self.safe or self.complete
-        outcomes, cells = self._cells(
-            roster, outcomes, self.reader.read_baseline(baseline, outcomes)
-        )
+        other = self.reader.read_baseline(baseline, outcomes)
+        outcomes, cells = self._cells(roster, outcomes, other)
         singles = roster.whole.attributes[: 1 + len(self.singles)]
         return _differences(outcomes, [Compared.of(a, cells, self.rules) for a in singles])
 
@@ -240,19 +238,16 @@ def _checksum(cells: OutcomeCells, attributes: list[Attribute]) -> str:
 
 def _references(given: Any, attributes: list[Attribute]) -> dict[str, str]:
     """Each chosen group under its attribute. Only a dict need say which attribute that is."""
-    if not isinstance(given, Mapping):
-        names = given if pd.api.types.is_list_like(given) else [] if given is None else [given]
-        pairs = [(None, name) for name in names]
-    else:
-        pairs = list(given.items())
+    if given is None:
+        return {}
+    names = given if pd.api.types.is_list_like(given) else [given]
+    pairs = given.items() if isinstance(given, Mapping) else [(None, name) for name in names]
     references = {}
     for key, name in pairs:
         among = [a for a in attributes if key is None or find_class(key, [a.name]) is not None]
         found = [(a, code) for a in among if (code := find_class(name, a.groups)) is not None]
         if not found:
-            groups = listing(
-                group for attribute in among or attributes for group in attribute.groups
-            )
+            groups = listing(group for one in among or attributes for group in one.groups)
             raise InputError(f'`reference_group` is "{name}", but the groups are {groups}.')
         for attribute, code in found:
             if attribute.chances is None and (attribute.codes == code).sum() < FEWEST_SHOWN:
@@ -267,9 +262,8 @@ def _differences(outcomes: CodedOutcomes, compared: list[Compared]) -> pd.DataFr
     alpha = shared_alpha(outcomes, len(attributes))
 
     def rows(target: int) -> Iterator[Row]:
-        yield from (
-            {"attribute": "", **r} for r in differences.overall_differences(everyone, target)
-        )
+        for row in differences.overall_differences(everyone, target):
+            yield {"attribute": "", **row}
         for groups in attributes:
             found = differences.gap_differences(groups, target, alpha)
             yield from ({"attribute": groups.attribute.name, **row} for row in found)

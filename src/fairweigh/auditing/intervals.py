@@ -23,6 +23,10 @@ class Estimate(NamedTuple):
     low: Any
     high: Any
 
+    def named(self, name: str) -> dict[str, Any]:
+        """As the columns of a table."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
 
 UNDEFINED = Estimate(math.nan, math.nan, math.nan)
 

@@ -32,9 +32,8 @@ from fairweigh.data.groups import UNKNOWN_GROUP
 from fairweigh.data.values import Mask
 
 FOUR_FIFTHS = 0.8
-ENDS = ("", "_low", "_high")
 SIZES = ("count", "labelled", "positives", "selected")
-RATE_COLUMNS = [f"{rate}{end}" for rate in RATES for end in ENDS]
+RATE_COLUMNS = [f"{rate}{end}" for rate in RATES for end in ("", "_low", "_high")]
 GAP_COLUMNS = ["attribute", "metric", "value", "low", "high", "verdict", "more_rows"]
 GAP_COLUMNS += ["more_rows_if_equal", "rate", "higher", "lower", "pair_gap", "highest", "lowest"]
 GAP_COLUMNS += ["class"]
@@ -97,9 +96,8 @@ def measure(
             columns["compared"] = np.r_[groups.compared, False]
             by_group = pd.DataFrame({**about, "group": names, **columns, **label})
             tables["by_group"].append(by_group[columns["count"] > 0])
-            tables["by_attribute"].append(
-                about | _summary(groups, judged, judge, reference) | label
-            )
+            summary = _summary(groups, judged, judge, reference)
+            tables["by_attribute"].append(about | summary | label)
             for metric in METRICS:
                 row = judge.judge(metric, judged, groups.attribute.groups)
                 if advise and row["verdict"] == INCONCLUSIVE:
@@ -126,10 +124,6 @@ def joined(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=columns)
 
 
-def _named(name: str, estimate: Estimate) -> Columns:
-    return {name + end: value for end, value in zip(ENDS, estimate, strict=True)}
-
-
 def _rate_columns(groups: Compared, rates: Readings[Named], target: int, model: int) -> Columns:
     """A value for each group, and then for the unknown."""
     counted, attribute = groups.evidence.counted, groups.attribute
@@ -139,7 +133,7 @@ def _rate_columns(groups: Compared, rates: Readings[Named], target: int, model: 
     columns = _size_columns(groups, bool(rest.any()), groups.cells.people(target, model))
     for name in RATES:
         known = rates.map(itemgetter(name)).estimate(lambda r, share: r.estimate(TAIL * share))
-        columns |= _named(name, Estimate(*np.c_[np.array(known), unknown[name].estimate()]))
+        columns |= Estimate(*np.c_[np.array(known), unknown[name].estimate()]).named(name)
     return columns
 
 
@@ -162,9 +156,10 @@ def _size_columns(groups: Compared, unknown_shown: bool, kinds: dict[str, Mask])
 def _ratios(rates: Readings[Named], reference: int | None) -> Columns:
     selection = rates.map(lambda named: named["selection_rate"])
     if reference is None:
-        return _named("impact_ratio", Estimate(*[selection.best.values * np.nan] * 3))
+        undefined = selection.best.values * np.nan
+        return Estimate(undefined, undefined, undefined).named("impact_ratio")
     found = selection.estimate(lambda rate, share: intervals.over(rate, reference, TAIL * share))
-    return _named("impact_ratio", found)
+    return found.named("impact_ratio")
 
 
 def _summary(
@@ -183,10 +178,10 @@ def _summary(
         "groups": len(attribute.groups),
         "unknown": round(groups.evidence.counted[-2].sum()),
         "reference": None if reference is None else attribute.groups[reference],
-        **_named("impact_ratio", ratio),
+        **ratio.named("impact_ratio"),
         "four_fifths": NOT_MEASURABLE if math.isnan(ratio.value) else rule,
         "worst_group": None if worst is None else attribute.groups[worst],
-        **_named("worst_accuracy", accuracy),
+        **accuracy.named("worst_accuracy"),
         "binned": attribute.binned,
         "combined": bool(attribute.parts),
         "from_probabilities": attribute.chances is not None,

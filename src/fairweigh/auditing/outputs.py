@@ -9,7 +9,7 @@ from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
 from fairweigh.data.labels import class_key
 from fairweigh.data.spelling import merged, name_of
-from fairweigh.data.values import Codes, Floats, as_floats, is_number
+from fairweigh.data.values import Codes, Floats, as_floats, has_fractions, is_number
 
 
 def scores_not_decisions(column: pd.Series, what: str, classes: list[str]) -> InputError:
@@ -26,13 +26,6 @@ def read_decisions(column: pd.Series, what: str) -> tuple[Codes, list[str]]:
     decisions = merged(column, key=class_key)
     _require(decisions.codes >= 0, column, what)
     return decisions.codes, list(map(name_of, decisions.categories))
-
-
-def has_fractions(column: pd.Series) -> bool:
-    if pd.api.types.is_integer_dtype(column) or not is_number(column):
-        return False
-    values = as_floats(column)
-    return bool((np.floor(values) < values).any())
 
 
 def _require(present: Any, column: pd.Series, what: str) -> None:

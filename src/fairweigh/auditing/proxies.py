@@ -40,10 +40,10 @@ def find_proxies(
 ) -> pd.DataFrame:
     """Rows whose `source` is "inputs" (all together), "column" (one alone) or "representation"."""
     found: list[list[Any]] = []
-    width = max(
-        (source.shape[1] for source in (table, representation) if source is not None), default=0
-    )
-    for attribute in attributes if width else []:
+    widths = [source.shape[1] for source in (table, representation) if source is not None]
+    if not (width := max(widths, default=0)):
+        return pd.DataFrame(found, columns=COLUMNS)
+    for attribute in attributes:
         rows, groups = _halves(attribute, width, rng)
         if not groups.any():
             continue
@@ -122,6 +122,5 @@ def _from_vectors(vectors: Floats, groups: Codes) -> float:
     components = PCA(min(MOST_COMPONENTS, *vectors[::2].shape), random_state=0)
     trees = make_pipeline(components, _boosting(random_state=0))
     linear = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
-    return _probe(
-        VotingClassifier([("linear", linear), ("trees", trees)], voting="soft"), vectors, groups
-    )
+    both = VotingClassifier([("linear", linear), ("trees", trees)], voting="soft")
+    return _probe(both, vectors, groups)

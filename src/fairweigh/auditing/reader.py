@@ -9,12 +9,7 @@ import pandas as pd
 
 from fairweigh.auditing.censoring import check_no_stand_in, without_filled_labels
 from fairweigh.auditing.outcomes import CodedOutcomes, check_direction, direction, run_down
-from fairweigh.auditing.outputs import (
-    has_fractions,
-    read_decisions,
-    read_scores,
-    scores_not_decisions,
-)
+from fairweigh.auditing.outputs import read_decisions, read_scores, scores_not_decisions
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.labels import (
@@ -28,7 +23,7 @@ from fairweigh.data.labels import (
 from fairweigh.data.probabilities import plain_names
 from fairweigh.data.rows import lined_up, one_column
 from fairweigh.data.spelling import key_of, name_of
-from fairweigh.data.values import Codes, Floats, is_number
+from fairweigh.data.values import Codes, Floats, has_fractions, is_number
 
 LOW, HIGH = "low", "high"
 MOST_UNNAMED_CLASSES = 10  # More whole numbers than this are scores, unless labels say otherwise.
@@ -80,9 +75,8 @@ class OutcomeReader:
         table, positive = lined_up(baseline, self.reference, "baseline"), self._positive()
         column = table.iloc[:, 0]
         are_scores = is_number(column) and (has_fractions(column) or column.nunique() > 2)
-        if table.shape[1] == 1 and (
-            positive is None or not are_scores or self._are_classes(column)
-        ):
+        are_decisions = positive is None or not are_scores or self._are_classes(column)
+        if table.shape[1] == 1 and are_decisions:
             return self._baseline_decisions(column, model)
         scores = self._target_scores(baseline, "baseline")
         if positive is None:
@@ -134,7 +128,7 @@ class OutcomeReader:
             chosen = (scores.astype(own if own.kind == "f" else float) >= threshold) != low
             meaning = f"a score {'below' if low else 'at or above'} {threshold:g}"
         else:
-            raise InputError(f"threshold must be a number, but it is {threshold}.")
+            raise InputError(f"`threshold` must be a number, but it is {threshold}.")
         outcomes = self._selecting(chosen)
         return replace(outcomes, scores=scores[:, None], low=low, decision=None, meaning=meaning)
 
@@ -225,9 +219,8 @@ class OutcomeReader:
 
     def _outcomes(self, positive: int | None, predicted: Codes) -> CodedOutcomes:
         if positive is None:
-            return CodedOutcomes(
-                self.classes, list(range(len(self.classes))), self.truth, predicted
-            )
+            each = list(range(len(self.classes)))
+            return CodedOutcomes(self.classes, each, self.truth, predicted)
         recode = np.array([*(code == positive for code in range(len(self.classes))), -1])
         classes = ["the rest", self.classes[positive]]
         truth, chosen = recode[self.truth], (predicted == positive).astype(np.intp)
@@ -251,6 +244,5 @@ class OutcomeReader:
             keys = self.classes if self.are_text or np.isnan(numbers).any() else numbers
             headings = np.argsort(keys).tolist()
         wanted = range(len(self.classes)) if positive is None else [positive]
-        return np.column_stack(
-            [read_scores(table.iloc[:, headings.index(c)], name) for c in wanted]
-        )
+        columns = [table.iloc[:, headings.index(code)] for code in wanted]
+        return np.column_stack([read_scores(column, name) for column in columns])

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -14,6 +13,7 @@ from fairweigh.auditing.reporting import audit_report
 from fairweigh.auditing.words import METRIC_NAMES, points, topic
 from fairweigh.common.errors import InputError
 from fairweigh.report import Report, Section
+from fairweigh.report.document import Reported
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def check_limit(limit: float) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AuditResult(Figures):
+class AuditResult(Figures, Reported):
     """An audit's tables, and its report. It holds counts and rates, and no row.
 
     The tables cover every group, however small. Reports come from `published`.
@@ -76,15 +76,6 @@ class AuditResult(Figures):
         """The report, with further `sections` after the audit's own and more facts on its card."""
         return audit_report(self.published, title, sections, card or {})
 
-    def to_json(self, path: str | Path | None = None) -> str:
-        return self.report().to_json(path)
-
-    def to_html(self, path: str | Path | None = None) -> str:
-        return self.report().to_html(path)
-
-    def to_workbook(self, path: str | Path) -> None:
-        self.report().to_workbook(path)
-
     def check(self, limit: float) -> Check:
         """Judge the report's parity and equalized-odds gaps against `limit`, segments' included.
 
@@ -123,12 +114,3 @@ class AuditResult(Figures):
             unmeasured = "but some lack the labelled rows to measure them"
             return Check("inconclusive", f"The gaps measured are within {allowed}, {unmeasured}.")
         return Check("pass", f"Every gap is within {allowed}.")
-
-    def _repr_html_(self) -> str:
-        return self.report()._repr_html_()
-
-    def __rich__(self) -> Any:
-        return self.report().__rich__()
-
-    def __repr__(self) -> str:
-        return str(self.report())

@@ -75,7 +75,7 @@ def audit(
     if sensitive_features is None and group_probabilities is None and X is None:
         raise InputError(
             "An audit needs each row's group, the model's inputs, or both. "
-            "Pass sensitive_features or X."
+            "Give `sensitive_features` or `X`."
         )
     auditor = Auditor(
         y_true,

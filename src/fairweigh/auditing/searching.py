@@ -1,6 +1,5 @@
 """What an audit learns from the model's inputs: slices, proxies, drift and the period covered."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +14,7 @@ from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.auditing.phrases import read_phrases
 from fairweigh.auditing.proxies import find_proxies
 from fairweigh.data.drift import drift
+from fairweigh.data.names import names_a_birth
 from fairweigh.data.segments import Segments, dates_of
 from fairweigh.data.values import Codes
 
@@ -100,12 +100,9 @@ def first_periods(periods: int) -> int:
 def _period(dates: Iterable[pd.Series], segments: Segments | None) -> str | None:
     """The span of the periods, or of the only column of dates that can be the decisions'."""
     if segments and segments.periods:
-        return (
-            f'{segments.names[0]} to {segments.names[segments.periods - 1]}, by "{segments.name}"'
-        )
-    found = [
-        c for c in dates if c.notna().any() and not re.search("birth|born|dob", str(c.name).lower())
-    ]
+        first, last = segments.names[0], segments.names[segments.periods - 1]
+        return f'{first} to {last}, by "{segments.name}"'
+    found = [days for days in dates if days.notna().any() and not names_a_birth(str(days.name))]
     if len(found) != 1:
         return None
     return f'{found[0].min():%Y-%m-%d} to {found[0].max():%Y-%m-%d}, by "{found[0].name}"'

@@ -17,6 +17,7 @@ from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.auditing.reader import OutcomeReader
 from fairweigh.auditing.readings import Readings
 from fairweigh.auditing.tally import Tally, diagonal
+from fairweigh.auditing.words import SUBJECTS
 from fairweigh.common.errors import InputError
 from fairweigh.data.rows import as_table, row_order
 from fairweigh.data.values import Codes, Floats
@@ -45,10 +46,10 @@ class SurveyPlan(np.ndarray[Any, Any]):
 
     def report(self) -> Report:
         counts = [Column("people", "People"), Column("asked", "To ask")]
-        named = [Column("label", "Label"), Column("decision", "Decision")]
-        named = named[int(self.cells["label"].eq("none").all()) :]
+        label = [] if self.cells["label"].eq("none").all() else [Column("label", "Label")]
+        named = [*label, Column("decision", "Decision")]
         margins = [Column("share", "Group's share", ".0%")]
-        for metric, gap in zip(HEADLINE, ("selection", "errors"), strict=True):
+        for metric, gap in SUBJECTS.items():
             if self.precision[metric].notna().any():
                 margins.append(Column(metric, f"Gap in {gap}", "points"))
                 margins.append(Column(f"{metric}_at_random", "Random survey", "points"))

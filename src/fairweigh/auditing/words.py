@@ -16,12 +16,6 @@ from fairweigh.report.blocks import shown
 Row = Mapping[str, Any]
 
 MODEL = "This model"
-METRIC_NAMES = {
-    "demographic_parity": "Selection",
-    "equalized_odds": "Errors",
-    "equal_opportunity": "Rightly selected",
-    "predictive_equality": "Wrongly selected",
-}
 RATE_NAMES = {
     "selection_rate": "Selected",
     "true_positive_rate": "Rightly selected",
@@ -33,14 +27,13 @@ TONES: dict[str, Tone] = {
     GAP: "bad",
     NO_GAP: "good",
     INCONCLUSIVE: "warning",
-    "fails": "bad",
-    "passes": "good",
     NOT_MEASURABLE: "warning",
     BETTER: "good",
     WORSE: "bad",
     UNCLEAR: "warning",
 }
 SUBJECTS = {"demographic_parity": "selection", "equalized_odds": "errors"}
+METRIC_NAMES = {metric: subject.capitalize() for metric, subject in SUBJECTS.items()}
 GLOSSARY = {
     "Gap": "The highest group's rate minus the lowest's, in percentage points. The gap in "
     "selection is known as demographic parity.",
@@ -88,9 +81,8 @@ def points(fraction: float) -> str:
 
 def topic(row: Row, figures: Figures) -> str:
     """The attribute that a row is about, with its class if there are several."""
-    return (
-        f'{row["attribute"]} (class "{row["class"]}")' if figures.multiclass else row["attribute"]
-    )
+    attribute: str = row["attribute"]
+    return f'{attribute} (class "{row["class"]}")' if figures.multiclass else attribute
 
 
 def likely(low: float, high: float, style: str = "points") -> str:

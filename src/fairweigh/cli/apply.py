@@ -33,7 +33,7 @@ def predict(
     from fairweigh.workflows.applying import predict_file
     from fairweigh.workflows.loading import Reading
 
-    reading = Reading(None, None, decimal, date_format, missing, sheet, accept_change=accept_change)
+    reading = o.filled(Reading, locals())
     rows, used = predict_file(model, data, out, reading, reasons, wording, max_accuracy_loss, score)
     whose = f'"{used.pos_label_}"' if len(used.classes_) == 2 else "the predicted class"
     say(f"{_wrote(rows, out)} The score and the risk are those of {whose}.")
@@ -53,8 +53,7 @@ def embed(
     from fairweigh.workflows.applying import embed_file
     from fairweigh.workflows.loading import Reading
 
-    reading = Reading(None, None, decimal, date_format, missing, sheet, accept_change=accept_change)
-    say(_wrote(embed_file(model, data, out, reading), out))
+    say(_wrote(embed_file(model, data, out, o.filled(Reading, locals())), out))
 
 
 def export(

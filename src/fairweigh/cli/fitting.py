@@ -1,7 +1,6 @@
 """What `train` and `adjust` share: their options as a job, and what they say at the end."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from fairweigh.cli import options as o
@@ -13,21 +12,14 @@ if TYPE_CHECKING:
 
 
 def read_job(options: Mapping[str, Any]) -> "FitJob":
-    """Each part takes the options that are named as its fields."""
     given = {**options, "bins": o.read_bins(options["bins"])}
     from fairweigh.workflows.audits import Standard
     from fairweigh.workflows.cohort import ColumnRoles
     from fairweigh.workflows.loading import Reading
     from fairweigh.workflows.preparing import FitJob, Plan
 
-    def filled(kind: Any) -> Any:
-        names = [field.name for field in fields(kind)]
-        return kind(**{name: given[name] for name in names if given.get(name) is not None})
-
     parts = {"roles": ColumnRoles, "reading": Reading, "plan": Plan, "standard": Standard}
-    given |= {name: filled(kind) for name, kind in parts.items()}
-    job: FitJob = filled(FitJob)
-    return job
+    return o.filled(FitJob, given | {name: o.filled(kind, given) for name, kind in parts.items()})
 
 
 def read_settings(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,19 @@
 """The arguments and options that commands share, as annotations."""
 
+from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, BadParameter, Option
+
+T = TypeVar("T")
+
+
+def filled(kind: type[T], options: Mapping[str, Any]) -> T:
+    """A dataclass, from the options that are named as its fields."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: options[name] for name in names if options.get(name) is not None})
 
 
 def option(metavar: str, text: str, **more: Any) -> Any:

@@ -48,7 +48,7 @@ def compare(
         label,
         sensitive,
         out,
-        Reading(categorical, exclude, decimal, date_format, missing, sheet, labels_file),
+        o.filled(Reading, locals()),
         o.read_bins(bins),
         seed,
         text or (),

@@ -71,9 +71,8 @@ def _unwinding_when_ended() -> Iterator[None]:
         raise SystemExit(128 + number)
 
     with ExitStack() as stack:
-        for number in (
-            signal.Signals if threading.current_thread() is threading.main_thread() else ()
-        ):
+        may_handle = threading.current_thread() is threading.main_thread()
+        for number in signal.Signals if may_handle else ():
             if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
                 stack.callback(signal.signal, number, signal.signal(number, end))
         yield

@@ -124,10 +124,8 @@ def find_changes(
         elif then.follows and (other := then.follows[0]):
             before, now = then.follows[1], _link(encoded[other], values)
             if before * now < -0.04 and abs(now) * len(values) ** 0.5 > 4:
-                ways = (
-                    f'{"higher" if r > 0 else "lower"} with more "{other}"' for r in (before, now)
-                )
-                yield Change(name, *ways)
+                ways = ["higher" if link > 0 else "lower" for link in (before, now)]
+                yield Change(name, *(f'{way} with more "{other}"' for way in ways))
 
 
 def _encoded(
@@ -178,9 +176,8 @@ def _recoded(column: InputColumn, then: Profile, codes: Floats, raw: pd.Series) 
     new = list(map(key_of, counts.index))
     padded = {key.lstrip("0"): key for key in column.categories if CODE.fullmatch(key)}
     if stripped := [key for key in new if key in padded]:
-        yield Change(
-            column.name, *(f'written as "{k}"' for k in (padded[stripped[0]], stripped[0]))
-        )
+        code = stripped[0]
+        yield Change(column.name, f'written as "{padded[code]}"', f'written as "{code}"')
         return
     # A category is renamed if it has gone, and a new one of about its size has come.
     shares, come = np.array(then.shares), counts.to_numpy().max(initial=0) / len(codes)

@@ -12,12 +12,12 @@ from pandas.api.types import infer_dtype
 
 from fairweigh.common.errors import InputError
 from fairweigh.data.frames import MOST_CATEGORIES, NUMERIC, read_as, read_values
-from fairweigh.data.frames import kind_of as kind_of
 from fairweigh.data.identifiers import is_identifier, is_personal
 from fairweigh.data.protected import protected_attribute
 from fairweigh.data.spelling import NO_TEXT, POINTED_CODE, WHOLE_WITH_POINT, key_of
-from fairweigh.data.survey import Kind as Kind
+from fairweigh.data.survey import Kind
 from fairweigh.data.texts import as_texts, is_free_text
+from fairweigh.data.values import as_floats
 
 BLANK = ""  # the key of a missing category
 OTHER = -1  # the code of a rare or unseen category
@@ -69,7 +69,7 @@ class InputColumn:
             return _date_parts(self._parsed(values))
         if values.dtype.kind not in "iufb":
             values = self._parsed(values)
-        numbers: np.ndarray = values.to_numpy(dtype=float, na_value=np.nan)
+        numbers = as_floats(values)
         if np.isinf(numbers).any():
             row = values.index[np.isinf(numbers).argmax()]
             raise InputError(
@@ -89,9 +89,8 @@ class InputColumn:
             known = {str(int(k)): code for k, code in known.items() if CODE.fullmatch(k)} | known
         codes = [known.get(key_of(value), OTHER) for value in distinct]
         if self.pointed:
-            codes = list(
-                map(self.pointed.get, (key_of(v, keep_zeros=True) for v in distinct), codes)
-            )
+            exact = (key_of(value, keep_zeros=True) for value in distinct)
+            codes = [self.pointed.get(key, code) for key, code in zip(exact, codes, strict=True)]
         return np.array(codes, dtype=float)[None, rows]
 
     def _parsed(self, values: pd.Series) -> pd.Series:
@@ -187,4 +186,4 @@ def _dates(values: pd.Series) -> pd.Series:
 def _date_parts(dates: pd.Series) -> np.ndarray:
     days = (dates - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds() / 86_400
     parts = [days, dates.dt.month, dates.dt.day_of_week, dates.dt.hour]
-    return np.stack([part.to_numpy(dtype=float, na_value=np.nan) for part in parts])
+    return np.stack([as_floats(part) for part in parts])

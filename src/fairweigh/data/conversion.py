@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fairweigh.common.errors import InputError
 from fairweigh.data import notation
 from fairweigh.data.cells import BOOLEAN, DATE, NUMBER, ColumnCells
-from fairweigh.data.names import words_of
+from fairweigh.data.names import names_a_birth, words_of
 from fairweigh.data.spelling import FAILED, WHOLE_WITH_POINT
 from fairweigh.data.survey import ColumnSurvey, Kind, Rivals
 
@@ -19,7 +19,6 @@ Held = Kind | Literal["boolean"]
 
 _MOST_YEARS = 80  # two-digit years that span more have run over the end of their century
 _CODE_NAME = re.compile(r"\b(zip|zipcode|postal|postcode|plz|code|fips|id)\b")
-_BIRTH_NAME = re.compile(r"birth|\b(born|dob)\b")
 _KINDS: dict[pa.DataType, Held] = {NUMBER: "number", DATE: "date", BOOLEAN: "boolean"}
 _FIXES = {
     "stray": 'Correct it, or list "{name}" under `categorical`.',
@@ -87,7 +86,7 @@ class Conversion:
         first, last = min(years, default=0), max(years, default=0)
         if last - first > _MOST_YEARS:
             found = f"{years[first]} ({first}) and {years[last]} ({last})"
-        elif last > date.today().year and _BIRTH_NAME.search(words_of(self.name)):
+        elif last > date.today().year and names_a_birth(self.name):
             found = f"{years[last]} ({last})"
         else:
             return

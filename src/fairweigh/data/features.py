@@ -48,9 +48,8 @@ class Features:
         self.categorical = np.array([isinstance(entry, int) for entry in self.layout])
         sizes = {i: entry for i, entry in enumerate(self.layout) if isinstance(entry, int)}
         ramps = {i: entry for i, entry in enumerate(self.layout) if isinstance(entry, Ramps)}
-        if [len(c.categories) if c.kind == "category" else None for c in self.inputs] != [
-            sizes.get(i) for i in range(len(self.layout))
-        ]:
+        counts = [len(c.categories) if c.kind == "category" else None for c in self.inputs]
+        if counts != [sizes.get(i) for i in range(len(self.layout))]:
             raise ValueError("its columns don't match its inputs")  # it may be a model file's
         self._fill = np.array([ramps[i].fill if i in ramps else 0 for i in range(len(self.layout))])
         self._codes = np.array([code for size in sizes.values() for code in range(size)], float)

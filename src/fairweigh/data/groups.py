@@ -18,7 +18,7 @@ from fairweigh.data.protected import protected_attribute
 from fairweigh.data.refusals import is_no_answer
 from fairweigh.data.rows import is_indexed, lined_up, row_order
 from fairweigh.data.spelling import MAYBE_MISSING, NO_TEXT, key_of, merged, name_of
-from fairweigh.data.values import Floats, as_floats, is_number, round_cuts
+from fairweigh.data.values import Floats, as_floats, has_fractions, is_number, round_cuts
 
 Cuts = int | Sequence[float]
 Bins = Cuts | Mapping[str, Cuts] | None
@@ -143,8 +143,7 @@ def _is_binned(column: pd.Series) -> bool:
 
 def _is_quantity(column: pd.Series, name: str) -> bool:
     """Whether many numbers surely measure something. Whole ones may be codes."""
-    values = as_floats(column)
-    return names_an_age(name) or bool((np.floor(values) < values).any() or np.isinf(values).any())
+    return names_an_age(name) or has_fractions(column) or bool(np.isinf(as_floats(column)).any())
 
 
 def _codes_or_amounts(column: pd.Series, name: str) -> InputError:

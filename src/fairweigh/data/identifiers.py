@@ -197,9 +197,8 @@ def _are_names(texts: list[str]) -> bool:
 
 def _are_full_names(texts: list[str]) -> bool:
     """Many short runs of words. Only a column's name can say that they are people's."""
-    return len(texts) > 5 and sum(
-        " " in t and bool(_FULL_NAME.fullmatch(t)) for t in texts
-    ) > 0.8 * len(texts)
+    names = [text for text in texts if " " in text and _FULL_NAME.fullmatch(text)]
+    return len(texts) > 5 and len(names) > 0.8 * len(texts)
 
 
 def _are_long_codes(texts: list[str]) -> bool:

@@ -19,6 +19,14 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced))
 
 
+def names_a_birth(name: str) -> bool:
+    """
+    >>> [names_a_birth(name) for name in ("applicantDOB", "birthdate", "adobe_signed_on")]
+    [True, True, False]
+    """
+    return bool(re.search(r"birth|\b(born|dob)\b", words_of(name)))
+
+
 def distinct_names(names: Sequence[str]) -> list[str]:
     """Number the repeats as pandas does.
 

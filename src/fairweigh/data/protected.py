@@ -69,15 +69,13 @@ def protected_attribute(name: str, values: pd.Series) -> str | None:
     >>> protected_attribute("Gender", sex), protected_attribute("race_distance", distance)
     ('sex or gender', None)
     """
+    if values.dtype.kind in "mM":
+        return None
     words = words_of(name)
     for attribute, vocabulary in _ATTRIBUTES.items():
         estimate = "race" in attribute and bool(re.search(_ESTIMATE, words))
         mentioned = estimate or re.search("|".join([*vocabulary, _ANY_HINT]), words)
-        if (
-            mentioned
-            and values.dtype.kind not in "mM"
-            and _shows(words, values, vocabulary, estimate)
-        ):
+        if mentioned and _shows(words, values, vocabulary, estimate):
             return attribute
     return None
 
@@ -153,9 +151,8 @@ def _codes(values: pd.Series) -> np.ndarray:
         return np.asarray(pd.factorize(values)[0])
     found = merged(values.astype(str) if values.dtype == object else values)
     blank = np.array([*map(is_no_answer, found.categories[:1000]), False])
-    return np.where(
-        blank.take(found.codes % (len(found.categories) + 1), mode="clip"), -1, found.codes
-    )
+    rows = blank.take(found.codes % (len(found.categories) + 1), mode="clip")
+    return np.where(rows, -1, found.codes)
 
 
 def _tells(known: np.ndarray, sought: np.ndarray) -> bool:

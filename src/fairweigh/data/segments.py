@@ -15,7 +15,7 @@ from fairweigh.data.groups import UNKNOWN_GROUP, read_groups
 from fairweigh.data.names import words_of
 from fairweigh.data.rows import one_column
 from fairweigh.data.spelling import key_of, merged, name_of
-from fairweigh.data.values import Codes, as_floats, is_number
+from fairweigh.data.values import Codes, has_fractions, is_number
 
 Time = tuple[int, int]
 
@@ -114,7 +114,7 @@ def _unit(days: pd.DatetimeIndex) -> str:
 
 def _values(column: pd.Series, name: str) -> tuple[pd.Categorical, bool]:
     """The segments in order, and whether they are periods."""
-    if is_number(column) and (as_floats(column) % 1 > 0).any():
+    if has_fractions(column):
         return read_groups(column, column).iloc[:, 0].array, False
     limits.check(column.nunique(), MOST_SEGMENTS, f'segments in "{name}"')
     values = merged(column)

@@ -47,14 +47,12 @@ class Targets:
         labels = read_labels(column if weights.all() else column[weights > 0])
         codes = np.full(rows, UNKNOWN)
         codes[weights > 0] = labels.cat.codes
-        groups, probabilities = pd.DataFrame(index=range(rows)), {}
+        groups = pd.DataFrame(index=range(rows))
         if sensitive_features is not None:
             groups = read_groups(sensitive_features, reference)
-        if group_probabilities is not None:
-            probabilities = read_probabilities(group_probabilities, reference, groups)
-        return cls(
-            str(column.name or ""), classes_of(labels), codes, weights, groups, probabilities
-        )
+        probabilities = read_probabilities(group_probabilities, reference, groups)
+        name = str(column.name or "")
+        return cls(name, classes_of(labels), codes, weights, groups, probabilities)
 
     def reweighted(self, weights: Floats) -> Self:
         """The rows that have one of these weights above zero."""
@@ -94,8 +92,8 @@ class Targets:
 
     def among(self, X: pd.DataFrame, keep: Collection[str] | None) -> dict[str, str]:
         """The columns of `X` that hold these groups or their probabilities, with the reason."""
-        for name in set(keep or ()) - set(X):
-            raise missing_column(name, X.columns)
+        if absent := [name for name in keep or () if name not in X]:
+            raise missing_column(absent[0], X.columns)
         spare = [(name, column) for name, column in X.items() if name not in (keep or ())]
         found = {}
         for attribute, groups in self.groups.items():
@@ -105,8 +103,8 @@ class Targets:
                     found[name] = f'{SHOWS} the groups of "{attribute}"'
         for table in self.probabilities.values():
             told = table.reset_index(drop=True).dropna()[:MOST_COMPARED]
-            for name, column in spare if len(told) >= LEAST_COMPARED else ():
-                if column.dtype.kind in "iuf":
+            for name, column in spare:
+                if column.dtype.kind in "iuf" and len(told) >= LEAST_COMPARED:
                     numbers = pd.Series(as_floats(column.iloc[told.index]), told.index)
                     with np.errstate(all="ignore"):  # a constant has no correlation
                         if told.corrwith(numbers).abs().max() > 0.999:

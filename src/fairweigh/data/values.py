@@ -22,6 +22,13 @@ def as_floats(column: pd.Series) -> Floats:
     return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
 
 
+def has_fractions(column: pd.Series) -> bool:
+    if pd.api.types.is_integer_dtype(column) or not is_number(column):
+        return False
+    values = as_floats(column)
+    return bool((np.floor(values) < values).any())
+
+
 def round_cuts(values: Floats, parts: int) -> Floats:
     """Round numbers that cut `values` into about equal parts. A part includes its lower cut."""
     known = values[np.isfinite(values)]

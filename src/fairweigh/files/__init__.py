@@ -1,7 +1,7 @@
 """The one table reader and the one table writer that every command uses."""
 
 from fairweigh.data.survey import Kind
-from fairweigh.files.sampling import Sample, sample
+from fairweigh.files.sampling import sample
 from fairweigh.files.table import Chunk, Notation, TableFile
 from fairweigh.files.writing import check_output, check_writable, write_table
 
@@ -9,7 +9,6 @@ __all__ = [
     "Chunk",
     "Kind",
     "Notation",
-    "Sample",
     "TableFile",
     "check_output",
     "check_writable",

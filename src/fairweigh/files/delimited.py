@@ -43,11 +43,8 @@ class Delimited:
             start = b"".join(map(read, [_HEAD_BYTES, *[0] * 20])).decode()
         if len(re.findall(r"[\x00-\x08]", start[:4096])) > len(start[:4096]) / 10:
             raise self._not_text()
-        heads = {
-            separator: _head(start, separator)
-            for separator in _SEPARATORS
-            if separator in start + ","
-        }
+        present = [separator for separator in _SEPARATORS if separator in start or separator == ","]
+        heads = {separator: _head(start, separator) for separator in present}
         self.separator = max(heads, key=lambda separator: _regularity(heads[separator]))
         if not any(_regularity(heads[self.separator])):
             self.separator = ","

@@ -58,12 +58,9 @@ def read_image_folder(
     if labels_file is None and _celeba_list(folder, "Anno", "list_attr_celeba.txt"):
         return _celeba(folder, names)
     finder = _Finder(folder, names)
-    if labels_file is not None:
-        table: TableFile | None = (
-            labels_file if isinstance(labels_file, TableFile) else TableFile(labels_file)
-        )
-    else:
-        table = _own_table(folder, found, finder)
+    if isinstance(labels_file, str | Path):
+        labels_file = TableFile(labels_file)
+    table = labels_file or _own_table(folder, found, finder)
     columns = _subfolders(names) if table is None else _by_image(table, finder)
     notes = table.notes if table else []
     others = [n for n in found if not (is_image_name(n) or n.lower().endswith(TABLE_SUFFIXES))]

@@ -69,7 +69,8 @@ def head_of(rows: Iterable[SheetRow]) -> list[SheetRow]:
     for row in rows:
         if len(head) >= np.clip(_HEAD_CELLS // max(len(row.cells), 1), HEAD_ROWS // 5, HEAD_ROWS):
             break
-        head += [row] * any(map(str.strip, row.cells))
+        if any(map(str.strip, row.cells)):
+            head.append(row)
     return head
 
 

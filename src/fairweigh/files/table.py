@@ -200,10 +200,8 @@ class TableFile:
         mark = self._stated.decimal or min(self._source.usual_marks, default=".")
         for block in self._blocks():
             columns = (block.column(position) for position in positions)
-            yield (
-                block,
-                [ColumnCells(column, block.where, self._missing, mark) for column in columns],
-            )
+            cells = [ColumnCells(column, block.where, self._missing, mark) for column in columns]
+            yield block, cells
 
     def _settled(self, surveys: list[ColumnSurvey]) -> list[Conversion]:
         """What one column shows of the file's notation settles the doubts of the others."""

@@ -42,7 +42,9 @@ def ends_in_total(table: RowBlock) -> bool:
         # The last few cells rule out most columns, which then needn't be parsed.
         wholes = ((cell or "")[:30].partition(".")[0] for cell in column[-6:].to_pylist())
         *before, last = (int(re.sub(r"\D", "", whole) or 0) for whole in wholes)
-        for values in _readings(table, position) if last > sum(before) else ():
+        if last <= sum(before):
+            continue
+        for values in _readings(table, position):
             parts, total = values[:-1], values[-1]
             if total > 4 * parts.max() > 0 and np.isclose(total, parts.sum(), rtol=1e-4):
                 return True
@@ -97,7 +99,8 @@ def _add_up(block: RowBlock, named: Mask) -> Mask:
             runs[runs <= np.maximum.reduceat(parts, starts)] = np.nan  # one row proves nothing
             expected = [runs]
             if np.ptp(others):
-                expected += [others.sum()] + [others.mean()] * bool(named[-1] and len(rows) < 4)
+                may_average = named[-1] and len(rows) < 4
+                expected += [others.sum(), others.mean()] if may_average else [others.sum()]
             for value in expected:
                 found |= np.isclose(totals, value, rtol=1e-3) & (totals != 0)
     return found

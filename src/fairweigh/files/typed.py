@@ -28,9 +28,8 @@ _LOGS = {"_delta_log": "a Delta", "metadata/*.metadata.json": "an Iceberg", ".ho
 class Typed:
     def __init__(self, path: Path, form: str) -> None:
         self.path, self.usual_marks, self.notes, self.filled = path, {"."}, list[str](), set[int]()
-        self.whole = (
-            None if form == "parquet" else (_json if form == "json" else feather.read_table)(path)
-        )
+        read = {"json": _json, "ipc": feather.read_table}.get(form)
+        self.whole = read(path) if read else None  # Parquet is streamed
         self.files = self._listed() if path.is_dir() else {"": path}
         schemas = {name: next(self._tables(name, 0)).schema for name in self.files}
         first = next(iter(schemas))

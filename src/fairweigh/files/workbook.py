@@ -141,11 +141,8 @@ def _text(value: object, decimal: str = ".") -> str:
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, float):
-        return (
-            str(int(value))
-            if value.is_integer() and abs(value) < 1e15
-            else repr(value).replace(".", decimal)
-        )
+        whole = value.is_integer() and abs(value) < 1e15
+        return str(int(value)) if whole else repr(value).replace(".", decimal)
     return "" if value is None else str(value).upper() if isinstance(value, bool) else str(value)
 
 

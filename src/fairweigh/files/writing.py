@@ -63,9 +63,11 @@ def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
     check_writable(path, inputs)
 
 
-def check_writable(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
+def check_writable(path: str | Path, inputs: Iterable[str | Path | None], ending: str = "") -> None:
     """Before any work, refuse a file's path that can't or mustn't be written. Leaves no trace."""
     _refuse_overwrite(path, inputs)
+    if not str(path).lower().endswith(ending):
+        raise InputError(f'The name of "{path}" must end in "{ending}".')
     if Path(path).is_dir():
         raise InputError(f'"{path}" is a folder, so no file can be written under that name.')
     try:

@@ -87,6 +87,31 @@ class Report(Outline):
         return plain_text(self)
 
 
+class Reported:
+    """A result that saves and shows itself as its report does."""
+
+    def report(self) -> Report:
+        raise NotImplementedError
+
+    def to_json(self, path: str | Path | None = None) -> str:
+        return self.report().to_json(path)
+
+    def to_html(self, path: str | Path | None = None) -> str:
+        return self.report().to_html(path)
+
+    def to_workbook(self, path: str | Path) -> None:
+        self.report().to_workbook(path)
+
+    def _repr_html_(self) -> str:
+        return self.report()._repr_html_()
+
+    def __rich__(self) -> Any:
+        return self.report().__rich__()
+
+    def __repr__(self) -> str:
+        return str(self.report())
+
+
 def _saved(text: str, path: str | Path | None) -> str:
     if path is not None:
         with replacing(path) as scratch:

@@ -46,7 +46,8 @@ def _block(block: Block) -> RenderableType:
             lines = (f"{name}: {shown(value)}" for name, value in block.facts.items())
             return Group(_literal(block.title, "bold"), _literal("\n".join(lines)))
         case Table():
-            return Group(*[_literal(block.title, "bold")] * bool(block.title), _table(block))
+            grid = _table(block)
+            return Group(_literal(block.title, "bold"), grid) if block.title else grid
     raise TypeError(f"A terminal shows text, facts and tables, but not a {block.kind}.")
 
 

@@ -48,7 +48,8 @@ class Calibration:
     def fit(cls, scores: Floats, selected: Mask, weights: Floats, extremes: Floats) -> Self:
         """From labelled rows. `extremes` are the least and greatest score of any row."""
         low, high = extremes
-        scales = ["logit"] * bool(low >= 0 and high <= 1) + ["log"] * bool(low > 0) + ["plain"]
+        usable = {"logit": low >= 0 and high <= 1, "log": low > 0, "plain": True}
+        scales = [scale for scale in usable if usable[scale]]
         fits = [cls._fit(scale, scores[:, None], selected, weights) for scale in scales]
         # Chances are a line in log-odds unless the labels clearly say otherwise.
         return min(fits, key=lambda fit: fit[0] - 3 * (fit[1].scale == "logit"))[1]

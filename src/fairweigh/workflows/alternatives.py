@@ -3,14 +3,19 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+
 from fairweigh.adjusting.model import FairModel
 from fairweigh.adjusting.points import VARIES
 from fairweigh.auditing.words import SUBJECTS, is_unwelcome, points
 from fairweigh.report import Block, Column, LineChart, Point, Table, Text
+from fairweigh.report.blocks import shown
 from fairweigh.workflows.measuring import Row
 from fairweigh.workflows.testing import Findings
 
 MOST_CHARTED = 3
+SELECTED = Column("selection_rate", "Selected", ".1%")
 
 
 def in_sentence(row: Row) -> str:
@@ -21,16 +26,17 @@ def measures(model: FairModel, findings: Findings) -> tuple[list[Column], list[C
     """Those of everyone, and those of each attribute, that these rows can measure."""
     result = findings.audit
     outcome = f'Selected who have {result.label_name or "the label"} "{model.pos_label_}"'
-    overall = [Column("accuracy", "Accuracy", ".1%")] * findings.measurable
+    overall = [Column("accuracy", "Accuracy", ".1%")] if findings.measurable else []
     if findings.measurable and not result.multiclass:
         overall += [Column("auc", "AUC", ".3f"), Column("precision", outcome, ".1%")]
     elif not result.multiclass:
         overall += [Column("expected_precision", f"{outcome}, as the risks predict", ".1%")]
     gaps = [Column(key, f"Gap in {subject}", "points") for key, subject in SUBJECTS.items()]
-    ratio = [Column("impact_ratio", "Impact ratio", ".2f")]
+    by_group = gaps if findings.measurable else gaps[:1]
     # A ratio of rates means harm only where people want to be selected.
-    shows_ratio = model.min_impact_ratio or not (result.multiclass or is_unwelcome(result))
-    return overall, ratio * bool(shows_ratio) + gaps[: 1 + findings.measurable]
+    if model.min_impact_ratio or not (result.multiclass or is_unwelcome(result)):
+        by_group.insert(0, Column("impact_ratio", "Impact ratio", ".2f"))
+    return overall, by_group
 
 
 def why_chosen(model: FairModel, findings: Findings) -> str:
@@ -55,7 +61,7 @@ def why_chosen(model: FairModel, findings: Findings) -> str:
 def alternatives(model: FairModel, findings: Findings) -> Iterator[Block]:
     reference, (overall, by_group) = findings.reference, measures(model, findings)
     rows = [reference, *_distinct(findings), *findings.others]
-    rows = [row | {"name": row["name"] + " (chosen)" * row["chosen"]} for row in rows]
+    rows = [row | {"name": f"{row['name']} (chosen)"} if row["chosen"] else row for row in rows]
     yield Text(
         f"{why_chosen(model, findings)} The held-out rows played no part in that choice. Every "
         "candidate is set to select the same share of the training rows, so the shares here "
@@ -65,7 +71,7 @@ def alternatives(model: FairModel, findings: Findings) -> Iterator[Block]:
     for attribute in reference["by"]:
         table = [{"name": row["name"], **row["by"][attribute]} for row in rows]
         yield _with_changes(f"Fairness by {attribute}", [name], by_group, table)
-    first = [name, *[Column("selection_rate", "Selected", ".1%")] * ("selection_rate" in reference)]
+    first = [name, SELECTED] if SELECTED.key in reference else [name]
     first.append(Column("changed", "Decisions changed", ".1%", ("changed_low", "changed_high")))
     yield _with_changes("Performance", first, overall, rows)
     yield Text(
@@ -81,9 +87,8 @@ def _distinct(findings: Findings) -> Iterator[Row]:
     """Without those that only repeat the model before them."""
     last = findings.reference
     for row in findings.candidates:
-        if row["chosen"] or any(
-            row.get(key) != last.get(key) for key in ("changed", "selection_rate")
-        ):
+        differs = any(row.get(key) != last.get(key) for key in ("changed", "selection_rate"))
+        if row["chosen"] or differs:
             yield row
         last = row
 
@@ -103,21 +108,16 @@ def _with_changes(title: str, first: list[Column], figures: list[Column], rows: 
 
 def budgets(model: FairModel, findings: Findings) -> Iterator[Block]:
     """The trade-off by its setting, which `predict` can move."""
-    rows = [
-        one | {"name": row["name"]}
-        for one, row in zip(findings.trade_off, findings.candidates, strict=False)
-    ]
+    pairs = zip(findings.trade_off, findings.candidates, strict=False)
+    rows = [point | {"name": candidate["name"]} for point, candidate in pairs]
     if len(rows) < 2:
         return
 
     def line(values: list[float]) -> list[Point]:
         return [Point(r["max_accuracy_loss"], v) for r, v in zip(rows, values, strict=True)]
 
-    metric = (
-        "demographic_parity"
-        if model.min_impact_ratio or not findings.measurable
-        else model.constraint
-    )
+    by_selection = model.min_impact_ratio or not findings.measurable
+    metric = "demographic_parity" if by_selection else model.constraint
     series = {
         f"By {name}": line([row["test_gaps"][metric][name] for row in rows])
         for name in list(findings.reference["by"])[:MOST_CHARTED]
@@ -142,7 +142,7 @@ def budgets(model: FairModel, findings: Findings) -> Iterator[Block]:
     columns = [Column("name", "Model"), Column("setting", "Budget", "g")]
     columns.append(Column("expected_accuracy_loss", "Points expected to be lost", "points"))
     lost = Column("test_loss", "Points lost", "points", ("test_loss_low", "test_loss_high"))
-    yield Table("", columns + [lost] * findings.measurable, rows)
+    yield Table("", [*columns, lost] if findings.measurable else columns, rows)
     yield Text(
         'To use another candidate, set "max accuracy loss" to its budget in fairweigh predict or '
         "export. One chosen for its figures here will look a little better than it is.",
@@ -162,31 +162,26 @@ def scorecard(model: FairModel) -> Iterator[Block]:
     if card["class"].nunique() > 1:
         card["column"] += ', for "' + card["class"].astype(str) + '"'
     worded = card.loc[card["points"].isna(), "column"]
-    parts = sorted(
-        card.dropna(subset="points").groupby("column"), key=lambda part: -part[1]["points"].std()
-    )
+    parts = card.dropna(subset="points").groupby("column")
     rows, charts = [], []
-    for name, part in parts:
-        steps, named = part["points"].round(2), part["value"].map(type).eq(str)
-        listed = part[named | (steps.diff(1) != 0) | (steps.diff(-1) != 0)]
-        pairs = zip(listed["value"], listed["points"], strict=True)
-        shown = [
-            f"{v if isinstance(v, str) else format(v, ',.10g')}:\u00a0{p:+z.2f}" for v, p in pairs
-        ]
-        spread = part["points"].max() - part["points"].min()
-        rows.append(
-            {
-                "column": name,
-                "spread": spread,
-                "points": " | ".join(shown).replace("\u00a0-", "\u00a0−"),
-            }
-        )
-        curve = [
-            Point(v, p) for v, p in part[["value", "points"]].to_numpy() if not isinstance(v, str)
-        ]
-        charts += [LineChart(name, {name: curve}, y_label="Points")] * (len(curve) > 2)
+    for name, part in sorted(parts, key=lambda item: -item[1]["points"].std()):
+        spread, numbers = np.ptp(part["points"]), part[part["value"].map(type).ne(str)]
+        rows.append({"column": name, "spread": spread, "points": _listed_points(part)})
+        if len(numbers) > 2:
+            curve = list(map(Point, numbers["value"], numbers["points"]))
+            charts.append(LineChart(name, {name: curve}, y_label="Points"))
     yield from charts[:4]
     columns = [Column("column", "Column"), Column("spread", "Widest difference", ".2f")]
     rows.sort(key=lambda row: -row["spread"])
     rows += [{"column": name, "spread": None, "points": VARIES} for name in worded]
     yield Table("Each column", [*columns, Column("points", "Points for each value")], rows)
+
+
+def _listed_points(part: pd.DataFrame) -> str:
+    """Each value with its points, but for the numbers inside a level stretch."""
+    steps, named = part["points"].round(2), part["value"].map(type).eq(str)
+    listed = part[named | (steps.diff(1) != 0) | (steps.diff(-1) != 0)]
+    return " | ".join(
+        f"{shown(value, ',.10g')}:\N{NO-BREAK SPACE}" + f"{earned:+z.2f}".replace("-", "−")
+        for value, earned in zip(listed["value"], listed["points"], strict=True)
+    )

@@ -66,9 +66,7 @@ def embed_file(saved: Path, data: Path, out: Path, reading: Reading) -> int:
 def export_file(saved: Path, out: Path, max_accuracy_loss: float | None = None) -> None:
     from fairweigh.export import export
 
-    check_writable(out, [model_path(saved)])
-    if out.suffix.lower() != ".onnx":
-        raise InputError(f'The name of "{out}" must end in ".onnx".')
+    check_writable(out, [model_path(saved)], ending=".onnx")
     export(_moved(load(saved), max_accuracy_loss), out)
 
 

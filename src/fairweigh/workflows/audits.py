@@ -1,6 +1,5 @@
 """The `audit` command's job: any model's predictions in a table, to a report."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,15 +17,15 @@ from fairweigh.common.progress import track
 from fairweigh.data.groups import Cuts, names_an_age
 from fairweigh.data.names import Names
 from fairweigh.data.segments import UNITS, dates_of
-from fairweigh.files import TableFile, check_writable, sample
+from fairweigh.files import TableFile, sample
 from fairweigh.files.model_file import FILE_NAME
 from fairweigh.report import Report
+from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.loading import Reading, tell
 from fairweigh.workflows.surveying import ROW, as_stored, read_answers
 
 Bins = Mapping[str, Cuts]
 
-REPORT_FILES = ("report.html", "report.json")
 # What `predict` adds to a table. A slice by the model's own score would explain nothing.
 RESULT_COLUMN = re.compile(r"(prediction|score|risk|changed|(?:reason|value)_\d+)(\.\d+)?")
 
@@ -79,10 +78,7 @@ class Filing:
                 f'"{self.out}" holds a model, whose own report an audit would replace. '
                 "Give another folder as `out`."
             )
-        if self.workbook and self.workbook.suffix.lower() != ".xlsx":
-            raise InputError(f'The name of "{self.workbook}" must end in ".xlsx".')
-        for path in filter(None, [*(self.out / name for name in REPORT_FILES), self.workbook]):
-            check_writable(path, inputs)
+        check_outputs(self.out, inputs, self.workbook)
 
 
 @dataclass(frozen=True)
@@ -170,8 +166,8 @@ def _as_headed(roles: Roles, table: TableFile, with_groups: TableFile) -> Roles:
 def _sources(path: Path, roles: Roles) -> dict[str, Any]:
     return {
         "Data": path.resolve().name,
-        "Checksum": f"SHA-256: {checksum(path)}",
-        "Answers": roles.answers and f"{roles.answers.name}, SHA-256: {checksum(roles.answers)}",
+        "Checksum": checksum(path),
+        "Answers": roles.answers and f"{roles.answers.name}, {checksum(roles.answers)}",
         "Label": roles.label,
         "Prediction": roles.prediction,
         "Baseline": roles.baseline,
@@ -198,15 +194,6 @@ def _periods(column: pd.Series, every: str) -> pd.Series:
     if (dates := dates_of(column)) is None:
         raise InputError(f'`every` needs dates, but "{column.name}" holds none.')
     return dates.dt.to_period(UNITS[every.lower()])
-
-
-def checksum(path: Path) -> str:
-    """As sha256sum gives it. A folder's is that of its files, one after another by name."""
-    digest = hashlib.sha256()
-    for file in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
-        with file.open("rb") as opened:
-            hashlib.file_digest(opened, lambda: digest)
-    return digest.hexdigest()
 
 
 def _read(

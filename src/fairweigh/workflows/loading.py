@@ -75,10 +75,8 @@ class Loaded:
             chunks = source.chunks([], kinds=kinds | dict.fromkeys(keys, "category"))
             for chunk in track(chunks, f"Streaming {source.path.name}"):
                 rows = chunk.frame[drawn.get_indexer(chunk.frame.index) < 0]
-                for name in keys:
-                    apart = [
-                        one for one in rows[name].dropna().unique() if key_of(one) in keys[name]
-                    ]
+                for name, held in keys.items():
+                    apart = [one for one in rows[name].dropna().unique() if key_of(one) in held]
                     rows = rows[~rows[name].isin(apart)]
                 yield rows[list(kinds)]
 
@@ -152,22 +150,19 @@ def load_more(
     ]
     columns = [column for column in read if isinstance(column, InputColumn)]
     profiles = profiles_of(columns, before, roles.score)
-    refuse_changes(
-        find_changes(columns, profiles, spread(other.cells), roles.score), source.path, reading
-    )
+    changes = find_changes(columns, profiles, spread(other.cells), roles.score)
+    refuse_changes(changes, source.path, reading)
 
     def joined(part: str) -> pd.DataFrame:
         return pd.concat([getattr(one, part), getattr(other, part)], ignore_index=True)
 
     # True beside the second file's 1.0 would make a column of mixed types.
     flags = [name for name in kinds if one.cells[name].dtype.kind == "b"]
-    cells = joined("cells").astype(
-        dict.fromkeys(flags, "Float64") | dict.fromkeys(stated, "category")
-    )
+    types = dict.fromkeys(flags, "Float64") | dict.fromkeys(stated, "category")
+    cells = joined("cells").astype(types)
     data = replace(one, cells=cells, groups=cells[list(roles.sensitive)], weights=joined("weights"))
-    return Loaded(
-        data, first.set_aside, [*first.sampled, *more.sampled], [*first.notes, *more.notes]
-    )
+    sampled, notes = [*first.sampled, *more.sampled], [*first.notes, *more.notes]
+    return Loaded(data, first.set_aside, sampled, notes)
 
 
 def _drawn(

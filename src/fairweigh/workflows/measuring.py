@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.auditor import Auditor
+from fairweigh.auditing.intervals import Estimate
 from fairweigh.data.values import Codes, Floats, Mask
 
 Z = 1.96
@@ -71,7 +72,7 @@ def average(values: np.ndarray) -> float:
 def mean_of(name: str, values: np.ndarray) -> Row:
     mean = average(values)
     margin = Z * np.sqrt(average((values - mean) ** 2) / max(len(values), 1))
-    return {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}
+    return Estimate(mean, mean - margin, mean + margin).named(name)
 
 
 def _auc(scores: Floats, before: Floats, positive: Mask) -> Row:
@@ -88,5 +89,5 @@ def _auc(scores: Floats, before: Floats, positive: Mask) -> Row:
     ups, downs = (places(scores, side) - places(before, side) for side in (positive, ~positive))
     change = ups.mean()
     margin = Z * np.sqrt(ups.var(ddof=1) / len(ups) + downs.var(ddof=1) / len(downs))
-    ends = {"auc_change_low": change - margin, "auc_change_high": change + margin}
-    return {"auc": places(scores, positive).mean(), "auc_change": change, **ends}
+    changes = Estimate(change, change - margin, change + margin).named("auc_change")
+    return {"auc": places(scores, positive).mean(), **changes}

@@ -8,9 +8,8 @@ from sklearn.model_selection import StratifiedKFold
 
 from fairweigh.adjusting.rates import hold_rates
 from fairweigh.auditing import AuditResult
-from fairweigh.auditing.gaps import HEADLINE
 from fairweigh.auditing.measures import Measures
-from fairweigh.auditing.words import METRIC_NAMES, MODEL
+from fairweigh.auditing.words import MODEL, SUBJECTS
 from fairweigh.data.values import Codes, Floats
 from fairweigh.report import Block, Column, Table, Text
 from fairweigh.risk.ordinary import boosting_risks
@@ -73,11 +72,9 @@ def new_model_blocks(result: AuditResult, new: Mapping[str, AuditResult]) -> Ite
     table = result.by_attribute
     attributes = table.loc[~table["combined"], "attribute"].unique()[:MOST_ATTRIBUTES]
     gaps = {
-        (metric, name): Column(
-            f"{metric}: {name}", f"Gap in {METRIC_NAMES[metric].lower()} by {name}", "points"
-        )
+        (metric, name): Column(f"{metric}: {name}", f"Gap in {subject} by {name}", "points")
         for name in attributes
-        for metric in HEADLINE
+        for metric, subject in SUBJECTS.items()
     }
 
     def row(name: str, measures: Measures) -> dict[str, object]:

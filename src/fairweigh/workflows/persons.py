@@ -50,11 +50,7 @@ def find_persons(
     if stated:
         return Persons(_joined(_same(cells[stated]), len(cells)), [f'"{stated}"'], [stated])
     rng, rows = np.random.default_rng(0), len(cells)
-    ids = [
-        n
-        for n, c in cells.items()
-        if identifies_people(str(n), c) or tracks_labels(str(n), c, labels)
-    ]
+    ids = [name for name, column in cells.items() if _is_id(str(name), column, labels)]
     described = inputs.drop(columns=ids, errors="ignore")
     values = np.array([as_numbers(c) for _, c in described.items()]).reshape(-1, rows)
     varied = np.argsort([-len(np.unique(column[:2000])) for column in values], kind="stable")
@@ -62,17 +58,17 @@ def find_persons(
     ranks = _ranked(np.vstack([values[:MOST_COLUMNS], labels]), rng)
 
     def links() -> Iterator[tuple[str, Pairs, float]]:
+        """How each kind of link is described, its pairs, and the most rows that it may join."""
         most = LARGEST_SHARE * rows
+        unnamed = min(most, LARGEST_UNNAMED)
         for name in ids:
             if not cells[name].is_unique and _are_alike(pairs := _same(cells[name]), ranks, rng):
                 yield f'"{name}"', pairs, most
         for name in map(Names(inputs).find, text):
-            own = pd.Series(
-                [t if len(t) >= LEAST_CHARACTERS else None for t in as_texts(inputs[name])]
-            )
-            yield f'the same "{name}"', _chained(own.factorize()[0]), min(most, LARGEST_UNNAMED)
-        yield "identical rows", _copies(values, labels), min(most, LARGEST_UNNAMED)
-        yield "nearly identical rows", _twins(ranks[:-1], labels, rng), min(most, LARGEST_UNNAMED)
+            long = [t if len(t) >= LEAST_CHARACTERS else None for t in as_texts(inputs[name])]
+            yield f'the same "{name}"', _chained(pd.Series(long).factorize()[0]), unnamed
+        yield "identical rows", _copies(values, labels), unnamed
+        yield "nearly identical rows", _twins(ranks[:-1], labels, rng), unnamed
 
     codes, by, kept = np.arange(rows), list[str](), np.empty((2, 0), int)
     for how, pairs, most in links():
@@ -82,6 +78,10 @@ def find_persons(
         if merged.max() < codes.max() and np.bincount(merged).max() <= LARGEST_SHARE * rows:
             codes, by, kept = merged, [*by, how], np.hstack([kept, pairs])
     return Persons(codes, by, [name for name in ids if f'"{name}"' in by])
+
+
+def _is_id(name: str, column: pd.Series, labels: Codes) -> bool:
+    return identifies_people(name, column) or tracks_labels(name, column, labels)
 
 
 def _joined(pairs: Pairs, rows: int) -> Codes:
@@ -128,9 +128,8 @@ def _are_alike(pairs: Pairs, ranks: np.ndarray, rng: np.random.Generator) -> boo
     """
     if not pairs.size:
         return False
-    chance = _distances(
-        *np.moveaxis(ranks[:, rng.integers(ranks.shape[1], size=(2, 20_000))], 1, 0)
-    )
+    first, second = rng.integers(ranks.shape[1], size=(2, 20_000))
+    chance = _distances(ranks[:, first], ranks[:, second])
     found = _distances(ranks[:, pairs[0, :2000]], ranks[:, pairs[1, :2000]])
     return bool(found.mean() < chance.mean() - 3 * chance.std() / len(found) ** 0.5)
 

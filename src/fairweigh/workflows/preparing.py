@@ -54,8 +54,6 @@ class FitJob:
         self.standard.check(has_groups)
         if not 0 < plan.holdout < 1:
             raise InputError(f"`holdout` must be a share, such as 0.2, but it is {plan.holdout}.")
-        if self.workbook and self.workbook.suffix.lower() != ".xlsx":
-            raise InputError(f'The name of "{self.workbook}" must end in ".xlsx".')
         if plan.test and self.roles.split_by_date:
             raise InputError("Give only one of `test` and `split_by_date`.")
         if plan.learn_from_groups and not has_groups:
@@ -110,9 +108,8 @@ def prepare(job: FitJob, loaded: Loaded, apart: int | None = None) -> Prepared:
     classes_of(data.labels)
     if filled := [name for name, column in data.groups.items() if column.notna().any()]:
         bins = named_bins(job.standard.bins, data.groups)
-        groups = read_groups(
-            data.groups[filled], data.labels, {n: bins[n] for n in {*bins} & {*filled}}
-        )
+        bins = {name: cuts for name, cuts in bins.items() if name in filled}
+        groups = read_groups(data.groups[filled], data.labels, bins)
         data = replace(data, groups=groups.reindex(columns=data.groups.columns))
     unfit = unfit_inputs(data)
     inputs = [name for name in data.roles.inputs if name not in unfit]
@@ -130,9 +127,8 @@ def prepare(job: FitJob, loaded: Loaded, apart: int | None = None) -> Prepared:
     if uneven:
         test = holding_out.in_proportion(test, plan.seed)
     if plan.labelled is not None:
-        training = training.with_labels(
-            training.dataset.with_labels_on(plan.labelled, plan.seed).labels
-        )
+        fewer = training.dataset.with_labels_on(plan.labelled, plan.seed)
+        training = training.with_labels(fewer.labels)
     _check_parts(training, test, plan)
     held_out_ids = data.cells.loc[~split.training, persons.ids]
     stream = loaded.left_over(held_out_ids) if loaded.sampled else None

@@ -7,7 +7,7 @@ import pandas as pd
 from fairweigh.adjusting.model import Reader
 from fairweigh.common.errors import listing
 from fairweigh.data.columns import FREE_TEXT
-from fairweigh.report import Column, Report, Section, Table, Text
+from fairweigh.report import Block, Column, Report, Section, Table, Text
 from fairweigh.report.blocks import shown
 from fairweigh.workflows.preparing import Prepared
 
@@ -38,8 +38,9 @@ def preview(prepared: Prepared, reader: Reader) -> Report:
         rows.append(_row(reader.readings.get(name, kind) + kept, training.cells[name]))
     unused = {**reader.left_out, **prepared.set_aside}
     rows += [{"name": n, "use": "left out", "holds": unused[n]} for n in unused if n not in listed]
-    more = [Text(f"And {len(rows) - MOST_LISTED:,} more columns.", "note", brief=True)]
-    blocks = [Table("", COLUMNS, rows[:MOST_LISTED], brief=True), *more * (len(rows) > MOST_LISTED)]
+    blocks: list[Block] = [Table("", COLUMNS, rows[:MOST_LISTED], brief=True)]
+    if len(rows) > MOST_LISTED:
+        blocks.append(Text(f"And {len(rows) - MOST_LISTED:,} more columns.", "note", brief=True))
     subtitle = (
         f"{len(training):,} rows to train on, {training.labelled.sum():,} of them with a label, "
         f"and {len(prepared.test):,} held out"

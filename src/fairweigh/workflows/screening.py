@@ -58,12 +58,12 @@ def protected_inputs(data: Cohort) -> list[str]:
 
 
 def _copied_groups(data: Cohort, name: str) -> list[str]:
-    rows = {
-        group: data.cells[group].dropna().index[:MOST_ROWS]
-        for group in data.roles.sensitive
-        if group in data.cells
-    }
-    return [g for g, at in rows.items() if is_copy(data.cells[name][at], data.cells[g][at])]
+    copied = []
+    for group in data.roles.sensitive:
+        rows = data.cells.get(group, pd.Series()).dropna().index[:MOST_ROWS]
+        if len(rows) and is_copy(data.cells[name][rows], data.cells[group][rows]):
+            copied.append(group)
+    return copied
 
 
 def labels_are_uneven(data: Cohort) -> bool:

@@ -30,14 +30,16 @@ def check_selected(settings: dict[str, Any], data: Cohort) -> None:
             f'Which of the classes in "{label}" means selected, {listing(classes)}? '
             "Give it as `pos_label`."
         )
-    one_sided = [name for name in ONE_SIDED if settings.get(name)]
-    one_sided += ["prediction"] * bool(data.roles.prediction)
-    one_sided += ["constraint"] * (settings["constraint"] == "equal_opportunity")
-    if rate := settings["selection_rate"]:
-        share = (data.labels[data.labelled] == classes[positive]).mean()
-        one_sided += ["selection_rate"] * bool((rate - 0.5) * (share - 0.5) <= 0)
-    if one_sided:
-        check_welcome(label, classes, positive, one_sided[0])
+    rate = settings["selection_rate"]
+    share = (data.labels[data.labelled] == classes[positive]).mean()
+    one_sided = {name: settings.get(name) for name in ONE_SIDED} | {
+        "prediction": data.roles.prediction,
+        "constraint": settings["constraint"] == "equal_opportunity",
+        # To select most people where few have the label suggests that the other class is meant.
+        "selection_rate": rate and (rate - 0.5) * (share - 0.5) <= 0,
+    }
+    if setting := next((name for name, applies in one_sided.items() if applies), None):
+        check_welcome(label, classes, positive, setting)
 
 
 def existing_decisions(data: Cohort, pos_label: Any, selected: str | None) -> Mask:
@@ -46,10 +48,8 @@ def existing_decisions(data: Cohort, pos_label: Any, selected: str | None) -> Ma
     if data.cells[name].nunique() > limits.CLASSES:
         raise InputError(f'"{name}" holds scores, not decisions. Give its cut-off as `threshold`.')
     decisions = read_labels(data.cells[name])
-    values, positive = (
-        decisions.cat.categories.tolist(),
-        classes[positive_class(pos_label, classes) or 0],
-    )
+    values = decisions.cat.categories.tolist()
+    positive = classes[positive_class(pos_label, classes) or 0]
     if (code := find_class(positive if selected is None else selected, values)) is None:
         raise InputError(
             f'Which of the decisions in "{name}" means selected, {listing(values)}? '

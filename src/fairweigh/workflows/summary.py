@@ -7,7 +7,7 @@ from fairweigh.adjusting.model import FairModel
 from fairweigh.auditing.words import MODEL, is_unwelcome, likely, percent, points
 from fairweigh.common.errors import listing
 from fairweigh.report import Block, Column, Table, Text, Tone
-from fairweigh.workflows.alternatives import in_sentence, measures, why_chosen
+from fairweigh.workflows.alternatives import SELECTED, in_sentence, measures, why_chosen
 from fairweigh.workflows.measuring import Row
 from fairweigh.workflows.preparing import Prepared
 from fairweigh.workflows.testing import Findings
@@ -35,9 +35,9 @@ def summary(model: FairModel, prepared: Prepared, findings: Findings) -> Iterato
         meaning = f'Selected means a predicted {prepared.test.roles.label} of "{model.pos_label_}".'
         if is_unwelcome(findings.audit):
             meaning += " That is unwelcome, so the group selected most is the worst off."
-        yield Text(
-            meaning + " Gaps are in points." * bool(findings.chosen["by"]), "note", brief=True
-        )
+        if findings.chosen["by"]:
+            meaning += " Gaps are in points."
+        yield Text(meaning, "note", brief=True)
 
 
 def _changes(model: FairModel, findings: Findings) -> Iterator[str]:
@@ -48,7 +48,7 @@ def _changes(model: FairModel, findings: Findings) -> Iterator[str]:
     for name, found in ours["by"].items():
         opening = f"By {name}, the {figure.heading.lower()}"
         then, now = figure.value(theirs["by"][name]), figure.value(found)
-        now += " points" * (figure.style == "points")
+        now = f"{now} points" if figure.style == "points" else now
         low, high = (found[f"{figure.key}_change_{end}"] for end in ("low", "high"))
         if math.isnan(found[figure.key]):
             yield f"{opening} is not measurable on these rows."
@@ -110,11 +110,10 @@ def _side_by_side(model: FairModel, findings: Findings) -> Table:
     def line(heading: str, figure: Column, rows: list[Row]) -> Row:
         return {"": heading} | dict(zip(models, map(figure.value, rows), strict=True))
 
-    first = [Column("selection_rate", "Selected", ".1%")] * ("selection_rate" in ours)
+    first = [SELECTED] if SELECTED.key in ours else []
     lines = [line(figure.heading, figure, [*models.values()]) for figure in first + overall]
     for name in ours["by"]:
         rows = [row["by"][name] for row in models.values()]
         lines += [line(f"{figure.heading} by {name}", figure, rows) for figure in by_group]
-    return Table(
-        "On the held-out rows", [Column(key, key) for key in ["", *models]], lines, brief=True
-    )
+    columns = [Column(key, key) for key in ["", *models]]
+    return Table("On the held-out rows", columns, lines, brief=True)

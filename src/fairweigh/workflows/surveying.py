@@ -34,9 +34,7 @@ def survey_file(
     stated = list(map(table.find, reading.categorical or ()))
     rows = _columns(table, list(dict.fromkeys(filter(None, [label, prediction]))), stated)
     tell(table.notes)
-    labels = (
-        None if not label else rows[label].astype("category") if label in stated else rows[label]
-    )
+    labels = rows[label].astype("category") if label in stated else rows.get(label)
     plan = plan_survey(labels, as_stored(rows[prediction]), people, **settings)
     chosen = rows.index[plan]
     parts = (

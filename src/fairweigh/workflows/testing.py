@@ -51,12 +51,10 @@ def examine(
     """`existing` marks the rows that an existing model's own decisions select."""
     test, point = prepared.test, model.rule_.point
     outcomes, kind = model.outcomes(test.features, **test.scores), test.labels.dtype
-    candidates = [
-        Contender(
-            f"Candidate {n}" if n else "Unadjusted", pd.Categorical(own, dtype=kind), scores, not n
-        )
-        for n, (own, scores) in enumerate(zip(outcomes.decisions.T, outcomes.scores.T, strict=True))
-    ]
+    names = ["Unadjusted", *(f"Candidate {n}" for n in range(1, outcomes.scores.shape[1]))]
+    decisions = [pd.Categorical(own, dtype=kind) for own in outcomes.decisions.T]
+    candidates = list(map(Contender, names, decisions, outcomes.scores.T))
+    candidates[0] = candidates[0]._replace(unadjusted=True)
     reference, unmatched = _reference(model, prepared, outcomes, candidates, existing)
     risks = outcomes.risks[:, model.rule_.judged[0]]
     inputs = test.cells[list(model.input_kinds_)]
@@ -81,9 +79,8 @@ def examine(
     new = {}
     if outcomes.embedding.size and test.evidence and measurable:
         labels, ours = (one.codes.astype(np.intp) for one in (truth, candidates[point].decisions))
-        for name, own in new_decisions(
-            outcomes.embedding, labels, ours, prepared.job.plan.seed
-        ).items():
+        learned = new_decisions(outcomes.embedding, labels, ours, prepared.job.plan.seed)
+        for name, own in learned.items():
             new[name] = auditor.audit(model.classes_[own], selected=model.pos_label_).published
     return Findings(result, first, rows, beside, trade_off, own_accuracy, measurable, target, new)
 
@@ -132,11 +129,9 @@ def _reference(
         return pd.Categorical.from_codes(codes, dtype=test.labels.dtype)
 
     if test.scores:
-        own = (
-            plain.decisions
-            if existing is None
-            else named(np.where(existing, selected, 1 - selected))
-        )
+        own = plain.decisions
+        if existing is not None:
+            own = named(np.where(existing, selected, 1 - selected))
         return Contender("The existing model", own, plain.scores, existing is None), own
     seed = prepared.job.plan.seed
     risks = ordinary_risks(model, prepared.training.dataset, test.features, outcomes.risks, seed)

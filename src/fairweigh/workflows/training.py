@@ -14,10 +14,9 @@ from fairweigh.common.atomic import all_or_none
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import is_first_process
 from fairweigh.data.names import Names
-from fairweigh.files import check_writable
 from fairweigh.files.model_file import FILE_NAME
 from fairweigh.report import Report
-from fairweigh.workflows.audits import REPORT_FILES, checksum
+from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.loading import check_inputs, tell
 from fairweigh.workflows.preparing import FitJob, Prepared, prepare_files
 from fairweigh.workflows.preview import hints, preview
@@ -109,9 +108,8 @@ def check_job(model: FairModel, job: FitJob) -> None:
             else f"Nothing can measure `{target}`. Give `sensitive_features` or "
             "`group_probabilities`, with `learn_from_groups`."
         )
-    outputs = [job.out / name for name in (FILE_NAME, CHECKPOINT, *REPORT_FILES)]
-    for path in filter(None, [*outputs, job.workbook]):
-        check_writable(path, [*job.files, job.reading.labels_file])
+    inputs = [*job.files, job.reading.labels_file]
+    check_outputs(job.out, inputs, job.workbook, more=[FILE_NAME, CHECKPOINT])
 
 
 def fit(model: FairModel, prepared: Prepared, announce: Announce | None, **given: Any) -> None:
@@ -139,13 +137,10 @@ def write(
     model: FairModel, prepared: Prepared, findings: Findings, show_views: bool = False
 ) -> Trained:
     job, card = prepared.job, {"Owner": prepared.job.owner}
-    for name, file in {
-        "Data": job.data,
-        "Unlabelled rows": job.plan.unlabeled,
-        "Test rows": job.plan.test,
-    }.items():
+    files = {"Data": job.data, "Unlabelled rows": job.plan.unlabeled, "Test rows": job.plan.test}
+    for name, file in files.items():
         if file and file.exists():
-            card[name] = f"{file.resolve().name}, SHA-256: {checksum(file)}"
+            card[name] = f"{file.resolve().name}, {checksum(file)}"
     report = training_report(model, prepared, findings, card, show_views)
     reading = {"missing": job.reading.missing, "date_format": job.reading.date_format}
     # Every file is written in full before any takes an earlier one's place.

@@ -89,7 +89,7 @@ def _audited(section: Section) -> Section:
 def _about(model: FairModel, prepared: Prepared, findings: Findings) -> Iterator[Block]:
     data, roles, name = model.data_, prepared.training.roles, findings.reference["name"]
     used = data.get("rows_used", data["rows"])
-    rows = f"a sample of {used:,} of " * (used < data["rows"]) + f"{data['rows']:,}"
+    rows = f"a sample of {used:,} of {data['rows']:,}" if used < data["rows"] else f"{used:,}"
     yield Text(
         f"The model learned from {rows} rows, {data['labelled_rows']:,} of them with a "
         f"label. The held-out rows are {prepared.held_out}.",
@@ -120,13 +120,12 @@ def _about(model: FairModel, prepared: Prepared, findings: Findings) -> Iterator
         if not findings.audit.multiclass:
             text += " It is set to select as many people as this model does."
         if findings.measurable:
-            text += (
-                f" Left to itself, it is right {percent(findings.ordinary_accuracy)} of the time."
-            )
+            accuracy = percent(findings.ordinary_accuracy)
+            text += f" Left to itself, it is right {accuracy} of the time."
         yield Text(text, "note", brief=True)
     for sign, effect in ((1, "less"), (-1, "more")):
         if names := [name for name, own in (model.monotone or {}).items() if own == sign]:
-            same = ", at the same score" * bool(roles.score)
+            same = ", at the same score" if roles.score else ""
             yield Text(
                 f"More of {listing(names, 50)} never makes selection {effect} likely{same}.", "note"
             )
@@ -139,7 +138,7 @@ def _left_out(model: FairModel, prepared: Prepared) -> dict[str, str]:
 def _columns(model: FairModel, prepared: Prepared) -> Iterator[Block]:
     uses: dict[str, list[str]] = {}
     for name, kind in model.input_kinds_.items():
-        kept = ", kept as asked" * (name in prepared.training.roles.keep)
+        kept = ", kept as asked" if name in prepared.training.roles.keep else ""
         reading = model.reader_.readings.get(name) if model.reader_ else None
         uses.setdefault(f"Used as {reading or 'a ' + kind}{kept}", []).append(name)
     for name, why in _left_out(model, prepared).items():

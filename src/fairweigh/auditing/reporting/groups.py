@@ -147,7 +147,7 @@ def _table(figures: Figures, about: Row, groups: pd.DataFrame) -> Table:
     scores = [
         Column(key, heading, SCORE_STYLES[key]) for key, (heading, _) in SCORE_GLOSSARY.items()
     ]
-    optional = [ratio] * (not is_unwelcome(figures)) + rates[1:] + scores
+    optional = [*rates[1:], *scores] if is_unwelcome(figures) else [ratio, *rates[1:], *scores]
     columns += [rates[0], *(c for c in optional if c.key in groups and groups[c.key].notna().any())]
     rows = groups.to_dict("records")
     for row in rows:

@@ -63,8 +63,9 @@ def sections(figures: Figures) -> Iterator[Section]:
     rate = "Scoring" if _by_median(figures) else "Selection"
     blocks = [*_tables(figures, figures, brief=True), *_notes(figures)]
     yield Section("hiring", f"{rate} rates and impact ratios", blocks)
-    for name in figures.segments.overall["segment"].unique() if figures.segments else ():
-        assert figures.segments
+    if not figures.segments:
+        return
+    for name in figures.segments.overall["segment"].unique():
         tables = {key: t[t["segment"] == name] for key, t in vars(figures.segments).items()}
         blocks = [*_tables(figures, Measures(**tables), brief=False)]
         yield Section(f"hiring: {name}", f"{figures.by}: {name}", blocks, folded=True)

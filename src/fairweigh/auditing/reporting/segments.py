@@ -168,15 +168,16 @@ def _table(figures: Figures, about: Row) -> Table:
     columns = [
         Column("segment", "Period" if figures.periods else str(figures.by)),
         Column("count", "People", ",.0f"),
+        Column("selection_rate", worded("Selected", figures), ".1%"),
     ]
-    columns.append(Column("selection_rate", worded("Selected", figures), ".1%"))
     if rows["accuracy"].notna().any():
         columns.append(Column("accuracy", "Accuracy", ".1%"))
     if about["attribute"] is None:
         return Table("Everyone", columns, rows.reset_index().to_dict("records"))
     summary = rows_about(figures.segments.by_attribute, about).set_index("segment")
     rows["impact_ratio"] = summary["impact_ratio"]
-    columns += [Column("impact_ratio", "Lowest impact ratio", ".2f")] * (not is_unwelcome(figures))
+    if not is_unwelcome(figures):
+        columns.append(Column("impact_ratio", "Lowest impact ratio", ".2f"))
     gaps = rows_about(figures.segments.gaps, about).set_index("segment")
     for metric, subject in SUBJECTS.items():
         found = gaps.loc[gaps["metric"] == metric, ["value", "low", "high", "verdict"]]

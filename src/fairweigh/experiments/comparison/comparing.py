@@ -25,6 +25,7 @@ from fairweigh.experiments.comparison.study import (
 )
 from fairweigh.modalities.sharing import sharing
 from fairweigh.report import Block, Column, Report, Section, Table, Text
+from fairweigh.report.document import Reported
 
 FEW_ROWS = 10
 INTERVALS = (
@@ -36,7 +37,7 @@ INTERVALS = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Reported):
     """What `compare` found. Figures are fractions, and no row of the data is held.
 
     Attributes:
@@ -52,18 +53,6 @@ class Comparison:
 
     def report(self) -> Report:
         return self._report
-
-    def to_json(self, path: str | Path | None = None) -> str:
-        return self._report.to_json(path)
-
-    def to_html(self, path: str | Path | None = None) -> str:
-        return self._report.to_html(path)
-
-    def _repr_html_(self) -> str:
-        return self._report._repr_html_()
-
-    def __repr__(self) -> str:
-        return str(self._report)
 
 
 def compare(

@@ -6,10 +6,10 @@ from typing import Any
 
 from fairweigh.experiments.comparison.comparing import compare
 from fairweigh.experiments.comparison.reproducing import reproduce
-from fairweigh.files import check_writable
 from fairweigh.report import Report
-from fairweigh.workflows.audits import REPORT_FILES, Bins, named_bins
+from fairweigh.workflows.audits import Bins, named_bins
 from fairweigh.workflows.cohort import ColumnRoles
+from fairweigh.workflows.filing import check_outputs
 from fairweigh.workflows.loading import Reading, load
 
 KEPT = "kept"
@@ -27,7 +27,7 @@ def compare_file(
     **settings: Any,
 ) -> tuple[Report, Path]:
     """Compare the methods on DATA. Returns the report and its page."""
-    _check(out, [path, reading.labels_file])
+    check_outputs(out, [path, reading.labels_file])
     data = load(reading.open(path), ColumnRoles(label, sensitive, text=text), reading, seed).data
     report = compare(
         data.features,
@@ -43,11 +43,6 @@ def compare_file(
 
 
 def reproduce_into(name: str, data: Path | None, out: Path, **settings: Any) -> tuple[Report, Path]:
-    _check(out, [data])
+    check_outputs(out, [data])
     report = reproduce(name, data, keep=out / KEPT, **settings)
     return report, report.write(out)
-
-
-def _check(out: Path, inputs: list[Path | None]) -> None:
-    for name in REPORT_FILES:
-        check_writable(out / name, inputs)

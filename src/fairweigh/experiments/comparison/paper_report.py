@@ -116,7 +116,8 @@ def _tables(experiment: Experiment) -> Iterator[Block]:
     columns = [Column("method", "Method")]
     for figure in FIGURES:
         columns.append(Column(figure, HEADINGS[figure]))
-        columns += [Column(f"paper_{figure}", "Paper")] * (figure != SELECTED)
+        if figure != SELECTED:
+            columns.append(Column(f"paper_{figure}", "Paper"))
     for table in experiment.tables:
         paper, rows = table.figures(), []
         paper[MEAN_HEAD] = paper[THEIRS]

@@ -77,10 +77,8 @@ class Problem:
 
     def check(self) -> None:
         """Refuse, before any fit, what would fail halfway or measure nothing."""
-        if not 0 < self.labelled_share <= 1:
-            raise InputError(
-                f"labelled must be a share, such as 0.1, but it is {self.labelled_share}."
-            )
+        if not 0 < (share := self.labelled_share) <= 1:
+            raise InputError(f"`labelled` must be a share, such as 0.1, but it is {share}.")
         fewest = np.bincount(self.labels[self.split(0).labelled], minlength=2).min()
         if fewest < LEAST_ROWS:
             raise InputError(

@@ -29,7 +29,7 @@ class Runner:
 
     def __init__(self, problem: Problem, keep: str | Path | None, workers: int | None) -> None:
         if workers is not None and workers < 1:
-            raise InputError(f"workers must be a whole number from 1, but it is {workers}.")
+            raise InputError(f"`workers` must be a whole number from 1, but it is {workers}.")
         device = read_device(problem.settings.get("device"))
         cores = min(joblib.cpu_count(), MOST_WORKERS) if device.type == "cpu" else 1
         # Fits of images share their trunk's work, which needs one process.

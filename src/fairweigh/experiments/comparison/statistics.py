@@ -1,7 +1,6 @@
 """Means over the repeats, their intervals, and paired differences between methods."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +38,7 @@ def summarise(trials: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         for figure in FIGURES:
             mean, low, high = estimate(repeats[figure], repeats["test_rows"].min())
             limits = np.clip([low, high], 0, 2 if figure == ODDS else 1)
-            row |= _named(figure, Estimate(mean, *limits))
+            row |= Estimate(mean, *limits).named(figure)
             row[f"{figure}_deviation"] = repeats[figure].std()
         rows.append(row | {"constant_repeats": int(repeats["constant"].sum())})
     return pd.DataFrame(rows)
@@ -60,11 +59,7 @@ def pairs(trials: pd.DataFrame) -> pd.DataFrame:
             row = {"attribute": attribute, "method": method, "other": other, "told_apart": False}
             for figure, table in tables.items():
                 difference = estimate(table[method] - table[other], trials["test_rows"].min())
-                row |= _named(figure, difference)
+                row |= difference.named(figure)
                 row["told_apart"] |= difference.low > 0 or difference.high < 0
             rows.append(row)
     return pd.DataFrame(rows)
-
-
-def _named(figure: str, found: Estimate) -> dict[str, Any]:
-    return {figure: found.value, f"{figure}_low": found.low, f"{figure}_high": found.high}

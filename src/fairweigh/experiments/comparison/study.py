@@ -44,7 +44,7 @@ class Schedule:
 
     def __post_init__(self) -> None:
         if self.repeats < 2:
-            raise InputError(f"Intervals need at least 2 repeats, but repeats is {self.repeats}.")
+            raise InputError(f"Intervals need at least 2 repeats, but `repeats` is {self.repeats}.")
 
 
 @dataclass(frozen=True)

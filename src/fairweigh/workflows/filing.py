@@ -1,0 +1,27 @@
+"""Where a command's report goes, and how it names the files that it rests on."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairweigh.files import check_writable
+
+
+def check_outputs(
+    out: Path, inputs: Sequence[Path | None], workbook: Path | None = None, more: Sequence[str] = ()
+) -> None:
+    """Before any work, refuse a folder that can't take a report, and the files named in `more`."""
+    if workbook:
+        check_writable(workbook, inputs, ending=".xlsx")
+    for name in (*more, "report.html", "report.json"):
+        check_writable(out / name, inputs)
+
+
+def checksum(path: Path) -> str:
+    """As sha256sum gives it. A folder's is that of its files, one after another by name."""
+    digest = hashlib.sha256()
+    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    for file in files:
+        with file.open("rb") as opened:
+            hashlib.file_digest(opened, lambda: digest)
+    return f"SHA-256: {digest.hexdigest()}"
