@@ -61,10 +61,12 @@ def test_errors_name_the_option_and_the_row(scored, audit):
     assert "--bins" in audit(scored, "--prediction", "decision", "--bins", "age", status=2)
 
 
-def test_a_models_folder_is_refused(scored, audit, tmp_path):
+def test_a_models_folder_is_refused(scored, audit, run, tmp_path):
     (tmp_path / "model.safetensors").touch()
     (tmp_path / "report.html").write_text("training")
     assert "holds a model" in audit(scored, "--prediction", "decision", status=1)
+    for command in ("compare rows.csv --label repaid --sensitive sex", "reproduce adult"):
+        assert "holds a model" in run(*command.split(), "--out", tmp_path, status=1)
     assert (tmp_path / "report.html").read_text() == "training"
 
 

@@ -244,7 +244,7 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def scorecard(self) -> pd.DataFrame:
         """The adjustment: the `points` that each `column`'s `value` adds to a class's log-odds."""
         check_is_fitted(self)
-        features = self.features_ if self.input_kinds_ else self._table()
+        features = self.features_ if self.input_kinds_ else self._table()  # which refuses images
         card, judged = self.rule_.adjustment, self.rule_.judged
         if not isinstance(card, Scorecard):
             raise InputError("A model of format 1 has no scorecard. Train it again to get one.")

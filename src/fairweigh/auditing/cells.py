@@ -77,7 +77,9 @@ class OutcomeCells:
     def beyond_labels(self) -> Mask:
         """The cells of a decision that has hardly any labels, as denied loans have no outcome."""
         beyond, labels = np.zeros(len(self.sizes), bool), self.sizes * self.labelled
-        for decided in self.decisions if labels.any() else ():
+        if not labels.any():
+            return beyond
+        for decided in self.decisions:
             share = np.bincount(decided, self.sizes) / self.sizes.sum()
             found, total = np.bincount(decided, labels), int(labels.sum())
             unlikely = bdtr(found, total, share) < UNLIKELY / max(len(share) - 1, 1)

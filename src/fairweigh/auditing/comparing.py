@@ -94,9 +94,8 @@ class Compared:
         usable = self.compared & (selection.rows > 0)
         if (large := usable & (self.rows >= FEWEST_SHOWN)).any():
             usable = large
-        names = [
-            self.rules.references.get(p) for p in self.attribute.parts or [self.attribute.name]
-        ]
+        parts = self.attribute.parts or [self.attribute.name]
+        names = [self.rules.references.get(part) for part in parts]
         chosen = np.array(self.attribute.groups, object) == " × ".join(map(str, names))
         if all(names) and (chosen & usable).any():
             return int(chosen.argmax())

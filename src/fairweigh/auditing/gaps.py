@@ -108,14 +108,13 @@ class Judge:
         name, pair = max(pairs.items(), key=lambda item: item[1].limit)
         defined = np.flatnonzero(rates[name].rows > 0)
         widest = max((rates[n].values for n in compared), key=lambda v: np.nanmax(v) - np.nanmin(v))
-        higher, lower = sorted(
-            defined[[pair.higher, pair.lower]], key=lambda g: -rates[name].values[g]
-        )
+        values = rates[name].values
+        higher, lower = sorted(defined[[pair.higher, pair.lower]], key=lambda group: -values[group])
         return {
             "rate": name,
             "higher": groups[higher],
             "lower": groups[lower],
-            "pair_gap": rates[name].values[higher] - rates[name].values[lower],
+            "pair_gap": values[higher] - values[lower],
             "highest": groups[np.nanargmax(widest)],
             "lowest": groups[len(groups) - 1 - np.nanargmin(widest[::-1])],
         }

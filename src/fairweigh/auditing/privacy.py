@@ -68,10 +68,11 @@ def protect(
     for table, lost in zip(tables, refused, strict=True):
         cells = atoms.cells(table)
         rows, people = lost[cells][atoms.codes], np.bincount(cells, atoms.sizes)
-        for cell in np.flatnonzero(lost & (people >= FEWEST_TRIMMED)) if rng else ():
-            inside = np.flatnonzero((cells == cell)[atoms.codes] & ~dropped)
-            rows[inside] = False
-            rows[rng.choice(inside, FEWEST_SHOWN, replace=False)] = True  # type: ignore[union-attr]
+        if rng:
+            for cell in np.flatnonzero(lost & (people >= FEWEST_TRIMMED)):
+                inside = np.flatnonzero((cells == cell)[atoms.codes] & ~dropped)
+                rows[inside] = False
+                rows[rng.choice(inside, FEWEST_SHOWN, replace=False)] = True
         withheld.append(rows)
     return Protection(dropped, withheld)
 

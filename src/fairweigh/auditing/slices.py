@@ -56,9 +56,8 @@ def worst_slices(inputs: list[Input], wrong: Mask, missed: Mask | None) -> pd.Da
             misses = np.nan if missed is None else missed[half:][inside].sum() / rows
             text = " and ".join(condition.text for condition in conditions)
             rates = [errors / rows, low[0], high[0], wrong[~inside].mean()]
-            found.append(
-                [text, rows, inside.mean(), *rates, misses, errors / rows - misses, p_value]
-            )
+            share, wrongly_selected = inside.mean(), errors / rows - misses
+            found.append([text, rows, share, *rates, misses, wrongly_selected, p_value])
     table = pd.DataFrame(found, columns=COLUMNS)
     return table.sort_values("error_rate", ascending=False, ignore_index=True)
 
@@ -129,9 +128,8 @@ def _distinct(ranked: Iterator[Slice], rows: int) -> list[Slice]:
     members: list[Mask] = []
     for conditions in ranked:
         inside = _holds(conditions)[:rows]
-        if all(
-            (inside & other).sum() <= MOST_OVERLAP * (inside | other).sum() for other in members
-        ):
+        overlaps = ((inside & other).sum() / (inside | other).sum() for other in members)
+        if max(overlaps, default=0) <= MOST_OVERLAP:
             kept.append(conditions)
             members.append(inside)
             if len(kept) == MOST_SLICES:

@@ -76,14 +76,14 @@ def audit(
     seed: o.Seed = 0,
 ) -> None:
     """Measure how any model's predictions treat groups."""
-    from fairweigh.workflows.audits import Filing, Roles, Standard, audit_file
+    from fairweigh.workflows.audits import AuditRoles, Filing, Standard, audit_file
     from fairweigh.workflows.loading import Reading
 
     groups, chances = sensitive or [], group_probability or []
     card = {"Owner": owner, "Period covered": period, **_facts(fact or [])}
     done = audit_file(
         data,
-        Roles(label, prediction, groups, score, baseline, chances, by, every, answers),
+        AuditRoles(label, prediction, groups, score, baseline, chances, by, every, answers),
         Filing(out, workbook, title, card),
         o.filled(Reading, locals()),
         Standard(o.read_bins(bins), tolerance, fail_above),

@@ -111,8 +111,10 @@ def spread(rows: Any, most: int = MOST_ROWS) -> Any:
 def find_changes(
     columns: Sequence[InputColumn], profiles: Profiles, X: pd.DataFrame, score: str | None = None
 ) -> Iterator[Change]:
+    if not len(X):
+        return
     columns, encoded = _encoded(columns, X, score)
-    for column in columns if len(X) else ():
+    for column in columns:
         name, then, values = column.name, Profile(**profiles[column.name]), encoded[column.name]
         blank = _blank(column, values)
         if _too_many(blank, then.blank, min(0.25 + 5 * then.blank, 0.98)):

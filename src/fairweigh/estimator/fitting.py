@@ -23,7 +23,7 @@ from fairweigh.data.sampling import thinned
 from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
 from fairweigh.estimator.embedding import Erasure, collapse
-from fairweigh.methods.base import Method, Outcome
+from fairweigh.methods.base import Learned, Method
 from fairweigh.modalities.base import Modality, Setup, Source
 from fairweigh.modalities.sharing import shared
 from fairweigh.nn.modes import generator
@@ -84,14 +84,14 @@ def fit(
         raise InputError(
             f"The GPU has too little memory for batches of {task.batch_size}. Lower `batch_size`."
         ) from error
-    outcome, rng = method.finish(), generator()
-    rows, inputs, people = _people(method, outcome, rng)
+    learned, rng = method.finish(), generator()
+    rows, inputs, people = _people(method, learned, rng)
     adjustment = unadjusted(people, task.goal)
-    if outcome.seen_since:
+    if learned.seen_since:
         people = replace(people, checked=people.checked[:0], checked_logits=people.logits[:0])
     if method.adjusts:
         adjustment = adjust(people, task.goal, adjustment, rng)
-    rule = adjustment.rule(outcome.head, task.goal)
+    rule = adjustment.rule(learned.head, task.goal)
     notes = [*task.modality.notes, *_data_notes(method, rows, people, rng), *adjustment.notes]
     notes += diagnostics.weakness(adjustment, people.targets)
     width, erasure = task.modality.embedding_width, None
@@ -109,23 +109,23 @@ def fit(
     record = Record(classes, data, average, adjustment.trade_off, notes, history)
     # The source goes on using its stem, on the device.
     encoder = method.encoder.to(task.modality.precision)
-    network = Network(deepcopy(stem), encoder, len(outcome.head.weights))
+    network = Network(deepcopy(stem), encoder, len(learned.head.weights))
     network.cpu().eval().requires_grad_(False)
     progress.remove()
     return Fit(network, rule, erasure, record)
 
 
 def _people(
-    method: Method, outcome: Outcome, rng: np.random.Generator
+    method: Method, learned: Learned, rng: np.random.Generator
 ) -> tuple[Tensor, Floats, People]:
     """Some rows and their inputs. The scorecard is on their features, or else their embedding."""
     task, modality = method.task, method.task.modality
     places, targets = sample(task.targets, modality.embedding_width + modality.feature_width, rng)
     rows = torch.from_numpy(places)
     inputs = method.inputs(rows, modality.embedding_width + modality.feature_width).numpy()
-    logits = outcome.head(inputs[:, : len(outcome.head.weights)])
+    logits = learned.head(inputs[:, : len(learned.head.weights)])
     features = np.ascontiguousarray(inputs[:, -modality.feature_width :])
-    held_out = logits if outcome.held_out is None else outcome.held_out[places]
+    held_out = logits if learned.held_out is None else learned.held_out[places]
     checked = np.flatnonzero((targets.labels >= 0) & ~np.isnan(held_out[:, 0]))
 
     def traits() -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from fairweigh.methods.base import Outcome
+from fairweigh.methods.base import Learned
 from fairweigh.methods.contrastive import Contrastive
 from fairweigh.nn.adversarial import adversarial_weights
 from fairweigh.training.graphs import Batch
@@ -56,7 +56,7 @@ class ARL(Contrastive):
         seen = torch.cat([embeddings, classes.index_select(0, labels)], dim=1)
         return adversarial_weights(self.adversary(seen).flatten())
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Learned:
         """The last head is the best reply to the adversary's last weights."""
         task = self.task
         embeddings = self.inputs(task.labelled, task.modality.embedding_width)

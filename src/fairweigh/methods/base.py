@@ -27,7 +27,7 @@ MOST_SAMPLE_CELLS = 2**25
 
 
 @dataclass
-class Outcome:
+class Learned:
     head: Linear
     # Every row's logits from models that never saw its label, and NaN where there are none.
     held_out: Floats | None = None
@@ -121,7 +121,7 @@ class Method(ABC):
         """What the last head minimises, from the labelled rows' weighted losses."""
         return losses.mean()
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Learned:
         """A linear head on the embedding."""
         task, width = self.task, self.task.modality.embedding_width
         weights = task.weights[task.labelled]
@@ -131,7 +131,7 @@ class Method(ABC):
             task.classes,
             lambda losses: self.reduce_head_losses(weights * losses),
         )
-        return Outcome(head)
+        return Learned(head)
 
     def sample(self, rows: Tensor, most: int) -> Tensor:
         """As many of these rows as a linear fit needs, in random order."""

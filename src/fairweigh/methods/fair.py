@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fairweigh.data.values import Floats
-from fairweigh.methods.base import Outcome
+from fairweigh.methods.base import Learned
 from fairweigh.methods.paper import Paper
 from fairweigh.methods.self_training import SelfTraining
 from fairweigh.methods.teaching import Centred, teaching_phases, tuning_phase
@@ -41,7 +41,8 @@ class Fair(Paper):
     def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
         super().__init__(task, options)
         given = {name for name, value in options.items() if value is not None}
-        given -= set() if self.options["reweight"] else {"reweight"}
+        if not self.options["reweight"]:
+            given.discard("reweight")
         self.reweights = bool(given - {"temperature", "contrast"})
         self.width = task.modality.embedding_width + task.modality.feature_width
         self.population = self.sample_everyone()
@@ -114,12 +115,12 @@ class Fair(Paper):
         asked = self._examples(self.population, source)
         return teach(self._examples(rows, source), labels, weights, self.folds, asked, generator())
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Learned:
         own = self.self_training
         head, logits = own.calibrated() if own else self._distilled()
         held_out = np.full((len(self.task.labels), self.task.classes), np.nan)
         held_out[self.taught.numpy()[self.folds != ALWAYS_TRAIN]] = logits
-        return Outcome(head, held_out, bool(own and own.sees_held))
+        return Learned(head, held_out, bool(own and own.sees_held))
 
     def _distilled(self) -> tuple[Linear, Floats]:
         """A head that gives the teacher's risks, and the teacher's logits for its held-out rows."""

@@ -70,14 +70,11 @@ class Checkpoint:
         tensors["random"] = torch.get_rng_state()
         if self.device.type == "cuda":
             tensors["gpu_random"] = torch.cuda.get_rng_state(self.device)
-        metadata = {
-            "fairweigh_checkpoint": self.fingerprint,
-            "position": json.dumps(asdict(position)),
-        }
+        metadata = {"fairweigh_checkpoint": self.fingerprint}
+        metadata["position"] = json.dumps(asdict(position))
+        copies = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
         with replacing(self.path) as scratch:
-            save_file(
-                {k: v.cpu().contiguous().clone() for k, v in tensors.items()}, scratch, metadata
-            )
+            save_file(copies, scratch, metadata)
         self._saved_at = time.monotonic()
 
     def remove(self) -> None:

@@ -75,9 +75,8 @@ def dividing(encoder: nn.Module) -> Iterator[None]:
         sizes.append(len(batch))
         # Equal shares, with repeats at the end, keep the processes' random states in step.
         share = -(-len(batch) // world)
-        return batch[
-            torch.arange(rank * share, (rank + 1) * share, device=batch.device) % len(batch)
-        ]
+        own = torch.arange(rank * share, (rank + 1) * share, device=batch.device)
+        return batch[own % len(batch)]
 
     def gather(_: nn.Module, inputs: tuple[Tensor], share: Tensor) -> Tensor:
         whole: Tensor = _Gather.apply(share)

@@ -18,13 +18,12 @@ from fairweigh.data.groups import Cuts, names_an_age
 from fairweigh.data.names import Names
 from fairweigh.data.segments import UNITS, dates_of
 from fairweigh.files import TableFile, sample
-from fairweigh.files.model_file import FILE_NAME
 from fairweigh.report import Report
 from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.loading import Reading, tell
 from fairweigh.workflows.surveying import ROW, as_stored, read_answers
 
-Bins = Mapping[str, Cuts]
+NamedBins = Mapping[str, Cuts]
 
 # What `predict` adds to a table. A slice by the model's own score would explain nothing.
 RESULT_COLUMN = re.compile(r"(prediction|score|risk|changed|(?:reason|value)_\d+)(\.\d+)?")
@@ -34,7 +33,7 @@ RESULT_COLUMN = re.compile(r"(prediction|score|risk|changed|(?:reason|value)_\d+
 class Standard:
     """How gaps are measured and judged."""
 
-    bins: Bins = field(default_factory=dict)
+    bins: NamedBins = field(default_factory=dict)
     tolerance: float = 0.05
     fail_above: float | None = None
 
@@ -49,7 +48,7 @@ class Standard:
 
 
 @dataclass(frozen=True)
-class Roles:
+class AuditRoles:
     """The columns that an audit reads. All others count as the model's inputs."""
 
     label: str | None
@@ -72,14 +71,6 @@ class Filing:
     title: str | None = None
     card: Mapping[str, Any] = field(default_factory=dict)
 
-    def check(self, inputs: Sequence[Path | None]) -> None:
-        if (self.out / FILE_NAME).exists():
-            raise InputError(
-                f'"{self.out}" holds a model, whose own report an audit would replace. '
-                "Give another folder as `out`."
-            )
-        check_outputs(self.out, inputs, self.workbook)
-
 
 @dataclass(frozen=True)
 class Audited:
@@ -88,7 +79,7 @@ class Audited:
     page: Path
 
 
-def named_bins(bins: Bins, attributes: Iterable[str]) -> Bins:
+def named_bins(bins: NamedBins, attributes: Iterable[str]) -> NamedBins:
     """The bins under their columns' own names, however the user typed those."""
     names = Names(attributes)
     for name in bins:
@@ -99,7 +90,7 @@ def named_bins(bins: Bins, attributes: Iterable[str]) -> Bins:
 
 def audit_file(
     path: Path,
-    roles: Roles,
+    roles: AuditRoles,
     filing: Filing,
     reading: Reading,
     standard: Standard,
@@ -111,7 +102,7 @@ def audit_file(
 ) -> Audited:
     """Audit a table and write the report. `settings` are `audit`'s others, such as `pos_label`."""
     standard.check(has_groups=bool(roles.sensitive or roles.probabilities))
-    filing.check([path, roles.answers])
+    check_outputs(filing.out, [path, roles.answers], filing.workbook)
     table = reading.table(path)
     answers = replace(reading, sheet=None).table(roles.answers) if roles.answers else None
     _check_survey(table, roles)
@@ -151,7 +142,7 @@ def audit_file(
     return Audited(result, report, report.write(filing.out))
 
 
-def _as_headed(roles: Roles, table: TableFile, with_groups: TableFile) -> Roles:
+def _as_headed(roles: AuditRoles, table: TableFile, with_groups: TableFile) -> AuditRoles:
     """Each column under the name that its file gives it, however the user typed that."""
     label, score, baseline, by = (
         name and table.find(name) for name in (roles.label, roles.score, roles.baseline, roles.by)
@@ -160,10 +151,11 @@ def _as_headed(roles: Roles, table: TableFile, with_groups: TableFile) -> Roles:
         raise InputError(f'"{label}" is both the label and the prediction. Give two columns.')
     groups = list(dict.fromkeys(map(with_groups.find, roles.sensitive)))
     shares = list(map(table.find, roles.probabilities))
-    return Roles(label, prediction, groups, score, baseline, shares, by, roles.every, roles.answers)
+    found = label, prediction, groups, score, baseline, shares, by
+    return AuditRoles(*found, roles.every, roles.answers)
 
 
-def _sources(path: Path, roles: Roles) -> dict[str, Any]:
+def _sources(path: Path, roles: AuditRoles) -> dict[str, Any]:
     return {
         "Data": path.resolve().name,
         "Checksum": checksum(path),
@@ -174,7 +166,7 @@ def _sources(path: Path, roles: Roles) -> dict[str, Any]:
     }
 
 
-def _check_survey(table: TableFile, roles: Roles) -> None:
+def _check_survey(table: TableFile, roles: AuditRoles) -> None:
     if ROW in table.columns and not roles.answers and table.read([ROW])[ROW].notna().all():
         raise InputError(
             f'"{table.path.name}" holds only the people that a survey chose, who are no random '
@@ -197,7 +189,7 @@ def _periods(column: pd.Series, every: str) -> pd.Series:
 
 
 def _read(
-    table: TableFile, answers: TableFile | None, roles: Roles, reading: Reading
+    table: TableFile, answers: TableFile | None, roles: AuditRoles, reading: Reading
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The columns that have a role, for every row. Also the inputs of a sample, by position."""
     groups = list(roles.sensitive)

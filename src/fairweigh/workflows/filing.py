@@ -4,13 +4,20 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from fairweigh.common.errors import InputError
 from fairweigh.files import check_writable
+from fairweigh.files.model_file import FILE_NAME
 
 
 def check_outputs(
     out: Path, inputs: Sequence[Path | None], workbook: Path | None = None, more: Sequence[str] = ()
 ) -> None:
     """Before any work, refuse a folder that can't take a report, and the files named in `more`."""
+    if FILE_NAME not in more and (out / FILE_NAME).exists():
+        raise InputError(
+            f'"{out}" holds a model, whose own report this would replace. '
+            "Give another folder as `out`."
+        )
     if workbook:
         check_writable(workbook, inputs, ending=".xlsx")
     for name in (*more, "report.html", "report.json"):

@@ -73,9 +73,8 @@ def audit_report(
 
 
 def _tables(measures: Measures) -> dict[str, Any]:
-    return {"constant": measures.constant} | {
-        f.name: getattr(measures, f.name) for f in fields(Measures)
-    }
+    tables = {field.name: getattr(measures, field.name) for field in fields(Measures)}
+    return {"constant": measures.constant, **tables}
 
 
 def _subtitle(figures: Figures, facts: Mapping[str, Any]) -> str:
@@ -88,13 +87,11 @@ def _subtitle(figures: Figures, facts: Mapping[str, Any]) -> str:
 
 
 def _terms(figures: Figures) -> dict[str, str]:
-    selected = (
-        "Put in the class being audited" if figures.multiclass else f"Given {figures.meaning}"
-    )
+    meaning = "Put in the class being audited" if figures.multiclass else f"Given {figures.meaning}"
     scored = [key for key in SCORE_GLOSSARY if key in figures.by_group]
     errors = {} if figures.labels == "none" else ERROR_GLOSSARY
     return {
-        "Selected": f"{selected}.",
+        "Selected": f"{meaning}.",
         **GLOSSARY,
         **{worded(term, figures): meaning for term, meaning in errors.items()},
         **dict(SCORE_GLOSSARY[key] for key in scored if figures.by_group[key].notna().any()),
@@ -124,6 +121,4 @@ def _card(figures: Figures, given: Mapping[str, Any]) -> dict[str, Any]:
         "Versions": [f"Python {platform.python_version()}"]
         + [f"{package} {version(package)}" for package in PACKAGES],
     }
-    return card | {
-        name: value for name, value in own.items() if value is not None and name not in card
-    }
+    return card | {key: fact for key, fact in own.items() if fact is not None and key not in card}

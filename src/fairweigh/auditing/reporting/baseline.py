@@ -57,9 +57,8 @@ def findings(figures: Figures) -> Iterator[tuple[str, Tone]]:
 
 def _change(row: Row, more: str, less: str) -> str:
     ends = sorted(abs(row[end]) for end in ("low", "high"))
-    return (
-        f"{points(abs(row['value']))} points {more if row['value'] > 0 else less} {likely(*ends)}"
-    )
+    way = more if row["value"] > 0 else less
+    return f"{points(abs(row['value']))} points {way} {likely(*ends)}"
 
 
 def section(figures: Figures) -> Section:

@@ -46,9 +46,8 @@ def findings(figures: Figures) -> Iterator[tuple[str, Tone]]:
         )
         if gap["verdict"] == GAP:
             same = (gap["lower"], gap["higher"]) == (lowest["group"], highest["group"])
-            which = (
-                "That gap" if same else f'The gap between "{gap["higher"]}" and "{gap["lower"]}"'
-            )
+            pair = f'The gap between "{gap["higher"]}" and "{gap["lower"]}"'
+            which = "That gap" if same else pair
             yield f"{sentence} {which} is too large to be chance.", "bad" if below else "warning"
         else:
             yield f"{sentence} Chance could explain that.", "warning" if below else "good"

@@ -7,7 +7,7 @@ from typing import Any
 from fairweigh.experiments.comparison.comparing import compare
 from fairweigh.experiments.comparison.reproducing import reproduce
 from fairweigh.report import Report
-from fairweigh.workflows.audits import Bins, named_bins
+from fairweigh.workflows.audits import NamedBins, named_bins
 from fairweigh.workflows.cohort import ColumnRoles
 from fairweigh.workflows.filing import check_outputs
 from fairweigh.workflows.loading import Reading, load
@@ -21,7 +21,7 @@ def compare_file(
     sensitive: Sequence[str],
     out: Path,
     reading: Reading,
-    bins: Bins,
+    bins: NamedBins,
     seed: int,
     text: Sequence[str] = (),
     **settings: Any,

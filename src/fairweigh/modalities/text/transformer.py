@@ -149,9 +149,8 @@ class Running:
                 raise ValueError("its encoder gives no numbers")
 
     def _ids(self, texts: list[str]) -> list[list[int]]:
-        return [
-            one.ids for one in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        ]
+        encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return [one.ids for one in encodings]
 
     def _windows(self, ids: list[int]) -> list[list[int]]:
         """As few as hold every token, and all of about one length. Each repeats the prompt."""

@@ -84,7 +84,9 @@ class Backbone(nn.Module):
     def folded(self) -> Self:
         """Merge each BatchNorm of a ResNet into the convolution before it, for frozen use."""
         self.is_folded = True
-        for block in list(self.model.eval().modules()) if self.is_resnet() else ():
+        if not self.is_resnet():
+            return self
+        for block in list(self.model.eval().modules()):
             for (first, conv), (second, norm) in pairwise(list(block.named_children())):
                 if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                     block.add_module(first, nn.utils.fuse_conv_bn_eval(conv, norm))
