@@ -92,7 +92,7 @@ def _offsets(logits: Floats, weights: Floats, goal: Goal) -> tuple[Floats, list[
         raise InputError(
             f"{nearest} Set another `selection_rate`, or add inputs that tell the rows apart."
         )
-    return offsets, [nearest] * bool(missed > 0.002)
+    return offsets, [nearest] if missed > 0.002 else []
 
 
 def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generator) -> Adjustment:
@@ -162,10 +162,11 @@ def _meeting(kept: list[Candidate], goal: Goal) -> int:
         if candidate.shortfall <= 0:
             return point
     best = min(kept, key=lambda candidate: candidate.shortfall).record
-    reached = [f"an impact ratio of {best['expected_impact_ratio']:.2f}"] * bool(
-        goal.min_impact_ratio
-    )
-    reached += [f"a gap of {best['expected_gap']:.3f}"] * bool(goal.max_gap)
+    reached = []
+    if goal.min_impact_ratio:
+        reached.append(f"an impact ratio of {best['expected_impact_ratio']:.2f}")
+    if goal.max_gap:
+        reached.append(f"a gap of {best['expected_gap']:.3f}")
     cost = 100 * (best["expected_accuracy_loss"] or 0)
     raise InputError(
         "No adjustment can be expected to meet the target and leave a useful model. The nearest "

@@ -141,4 +141,5 @@ class Design:
         )
         trends = trends[:, :MOST_TRENDS]
         extra = np.repeat([1, 2], [main.shape[1], trends.shape[1]]) + own.max()
-        return cls(centre, scale, np.hstack([*[axes] * wide, main, trends]), np.r_[own, extra])
+        parts = [axes, main, trends] if wide else [main, trends]
+        return cls(centre, scale, np.hstack(parts), np.r_[own, extra])
