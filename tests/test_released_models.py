@@ -9,24 +9,49 @@ from safetensors.numpy import load_file
 from torch import nn
 
 import fairweigh
+from fairweigh.files.model_file import FORMAT
 
-FORMAT_1 = Path(__file__).parent / "fixtures" / "format1"
-ROWS = pd.read_csv(FORMAT_1 / "expected.csv", parse_dates=["applied"])
-RECORDED = load_file(FORMAT_1 / "recorded.safetensors")
-TABLES = ["blind", "groups", "three_classes", "paper"]
+FIXTURES = Path(__file__).parent / "fixtures"
+ROWS = {1: "expected.csv", 2: "rows.csv"}
+# Each model's format, its name, and how far its figures may move. float32 differs by processor.
+MODELS = [
+    (1, "blind", 1e-9),
+    (1, "groups", 1e-9),
+    (1, "three_classes", 1e-9),
+    (1, "paper", 1e-9),
+    (1, "images", 1e-3),
+    (1, "own_encoder", 1e-3),
+    (2, "table", 1e-9),
+    (2, "adjuster", 1e-9),
+    (2, "text", 1e-5),
+]
 
 
-def opened(name):
-    """The model, and the rows whose results were recorded."""
+def loaded(path, name):
     layers = nn.Linear(4, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Linear(8, 4)
-    encoder = nn.Sequential(*layers) if name == "own_encoder" else None
-    model = fairweigh.load(FORMAT_1 / f"{name}.safetensors", encoder)
-    return model.set_params(device="cpu"), RECORDED.get(f"{name}/X", ROWS)
+    model = fairweigh.load(path, nn.Sequential(*layers) if name == "own_encoder" else None)
+    return model if name == "adjuster" else model.set_params(device="cpu")
+
+
+def opened(version, name):
+    """The model, some rows, and the figures that were recorded for them."""
+    folder = FIXTURES / f"format{version}"
+    recorded = {
+        key.removeprefix(f"{name}/"): values
+        for key, values in load_file(folder / "recorded.safetensors").items()
+        if key.startswith(f"{name}/")
+    }
+    rows = recorded.pop("X", pd.read_csv(folder / ROWS[version], parse_dates=["applied"]))
+    return loaded(folder / f"{name}.safetensors", name), rows, recorded
+
+
+def test_every_format_has_its_models_here():
+    assert {version for version, *_ in MODELS} == set(range(1, FORMAT + 1))
 
 
 @pytest.mark.parametrize("name", ["blind", "groups"])
 def test_a_model_of_format_1_gives_its_recorded_decisions(name):
-    model, rows = opened(name)
+    model, rows, _ = opened(1, name)
     results = model.decide(rows)[["prediction", "score", "risk"]].assign(
         embedding=model.transform(rows)[:, 0], plain=model.with_accuracy_loss(0).decide(rows).score
     )
@@ -37,26 +62,25 @@ def test_a_model_of_format_1_gives_its_recorded_decisions(name):
 
 
 @pytest.mark.parametrize("saved_again", [False, True])
-@pytest.mark.parametrize("name", [*TABLES, "images", "own_encoder"])
-def test_a_model_of_format_1_gives_its_figures_at_every_budget(name, saved_again, tmp_path):
-    model, rows = opened(name)
+@pytest.mark.parametrize(("version", "name", "margin"), MODELS)
+def test_a_model_gives_its_recorded_figures(version, name, margin, saved_again, tmp_path):
+    model, rows, recorded = opened(version, name)
     if saved_again:
         model.save(tmp_path / "again.safetensors")
-        own = model.encoder if name == "own_encoder" else None
-        model = fairweigh.load(tmp_path / "again.safetensors", own).set_params(device="cpu")
+        model = loaded(tmp_path / "again.safetensors", name)
+    given = {"scores": rows["credit"]} if name == "adjuster" else {}
     budgets = model.trade_off_.get("max_accuracy_loss", [0])
     found = {
-        "scores": model.predict_proba(rows),
-        "risks": model.predict_risk(rows),
-        "embeddings": model.transform(rows),
-        "scores_by_budget": [model.with_accuracy_loss(b).predict_proba(rows) for b in budgets],
+        "scores": model.predict_proba(rows, **given),
+        "risks": model.predict_risk(rows, **given),
+        "scores_by_budget": [
+            model.with_accuracy_loss(budget).predict_proba(rows, **given) for budget in budgets
+        ],
     }
+    if name != "adjuster":
+        found["embeddings"] = model.transform(rows)
+    if model.input_kinds_:
+        found["contributions"] = model.explain(rows, **given)
+    assert found.keys() == recorded.keys()
     for figure, values in found.items():
-        margin = 1e-9 if name in TABLES else 1e-3
-        np.testing.assert_allclose(values, RECORDED[f"{name}/{figure}"], atol=margin)
-
-
-@pytest.mark.parametrize("name", TABLES)
-def test_a_model_of_format_1_gives_its_recorded_contributions(name):
-    model, rows = opened(name)
-    np.testing.assert_allclose(model.explain(rows), RECORDED[f"{name}/contributions"], atol=1e-9)
+        np.testing.assert_allclose(values, recorded[figure], atol=margin, err_msg=figure)
