@@ -1,5 +1,4 @@
 import pytest
-import torch
 
 
 @pytest.fixture(scope="session")
@@ -11,6 +10,7 @@ def filler():
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory, filler):
     """Saves a sentence encoder with random weights, and gives its folder."""
+    import torch
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
     from tokenizers import Tokenizer, models, pre_tokenizers, processors

@@ -55,10 +55,10 @@ RUNS = {
     "images.py --size 8 --encoder small": [f"2048×1536 | .* | {TIMES}", "frozen small | 2 | # ms"],
     "precision.py {celeba} --encoders small": ["small | # | #"],
     "reading.py 0.00001": ["A workbook | 30 | # s | # | #"],
-    "reasons.py --rows 100 --checked 3": [
+    "reasons.py --rows 100 --checked 20": [
         f"100 rows | LightGBM `pred_contrib` | {TIMES}",
-        r"FairClassifier | \d\.\d% | #%",
-        r"FairAdjuster | \d\.\d% | #%",
+        r"FairClassifier | 1?\d\.\d% | #%",  # a wrong reference would differ by far more
+        r"FairAdjuster | 1?\d\.\d% | #%",
     ],
     "scale.py --size 0.00001": ["`export` | # s", "with that adjuster | # s"],
     "step.py --size 8 --rounds 1": [f"n = 4 | plain SimCLR | {TIMES}", f"Adult | .* | {TIMES}"],
