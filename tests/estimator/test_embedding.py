@@ -95,8 +95,8 @@ def test_each_later_class_has_a_score(three_class_model, X):
 def test_a_saved_model_follows_the_budget_too(fair, tmp_path):
     X = people(20, 1)[0]
     fair.save(tmp_path)
-    moved = fairweigh.load(tmp_path).with_accuracy_loss(0.005).transform(X)
-    np.testing.assert_array_equal(moved, fair.with_accuracy_loss(0.005).transform(X))
+    moved = fairweigh.load(tmp_path).with_accuracy_loss(0.001).transform(X)
+    np.testing.assert_array_equal(moved, fair.with_accuracy_loss(0.001).transform(X))
     assert np.abs(moved - fair.transform(X)).max() > 0.1
 
 
