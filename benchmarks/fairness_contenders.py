@@ -129,7 +129,9 @@ def oxonfair(trial, known):
     single = LogisticRegression(C=np.ravel(inferring.C_)[0])
     unseen = cross_val_predict(single, inputs[rows], groups, cv=3, method="predict_proba")
     logits = logit(trial.scores.clip(1e-6, 1 - 1e-6))
-    model = DeepFairPredictor(labels, np.c_[logits[rows], unseen], groups)
+    # Its default search fails where one group is never the likelier. Its slow one doesn't.
+    search = "hybrid" if np.ptp(unseen.argmax(axis=1)) else False
+    model = DeepFairPredictor(labels, np.c_[logits[rows], unseen], groups, use_fast=search)
     least = ((logits[rows] > 0) == labels).mean() - 0.01
     model.fit(group_metrics.equalized_odds, group_metrics.accuracy, least)
     return (
