@@ -206,6 +206,18 @@ def test_a_fitted_model_gives_the_scores_and_is_never_saved(train, old, new, tmp
         fairweigh.load(tmp_path).predict(new.X)
 
 
+@pytest.mark.parametrize("raw", [True, False])
+def test_lightgbm_gets_its_columns_by_name(raw, old, new):
+    X, rows = (one.X.add_suffix(" in 2024") for one in (old, new))
+    existing = lightgbm.LGBMClassifier(n_estimators=20, verbose=-1).fit(rows, new.y)
+    model = FairAdjuster(existing.booster_ if raw else existing, random_state=0).fit(X, old.y)
+    shuffled = rows.iloc[:, ::-1].assign(extra=1)
+    expected = model.predict_proba(rows, scores=existing.predict_proba(rows)[:, 1])
+    np.testing.assert_allclose(model.predict_proba(shuffled), expected)
+    with pytest.raises(InputError, match="income_in_2024"):
+        model.fit(X.rename(columns={"income in 2024": "pay"}), old.y)
+
+
 def test_a_model_that_scores_its_own_training_rows_is_pointed_out(old):
     with pytest.warns(FairweighWarning, match="rows that it was trained on"):
         FairAdjuster(RandomForestClassifier(30).fit(old.X, old.y)).fit(old.X, old.y)

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from fairweigh.common.errors import InputError
+from fairweigh.common.errors import InputError, missing_column
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.rows import lined_up
 
 # Of scikit-learn's models and their likes, then of XGBoost's and LightGBM's own boosters.
 METHODS = ("predict_proba", "decision_function", "inplace_predict", "predict")
+NAMES = ("feature_names_in_", "feature_names", "feature_name")
 
 
 def read_scores(scores: Any, estimator: Any, X: Any, reference: Any) -> pd.Series:
@@ -32,6 +33,22 @@ def read_scores(scores: Any, estimator: Any, X: Any, reference: Any) -> pd.Serie
     return column
 
 
+def _as_trained(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:
+    """The model's own columns in its own order, since LightGBM takes them by position."""
+    known = next((getattr(estimator, name) for name in NAMES if hasattr(estimator, name)), None)
+    names = known() if callable(known) else known
+    if names is None:
+        return X
+    # LightGBM writes a space in a name as "_".
+    columns = {str(name).replace(" ", "_"): name for name in X} | {name: name for name in X}
+    absent = [name for name in names if name not in columns]
+    if not absent:
+        return X[[columns[name] for name in names]]
+    if len(absent) < len(names) == X.shape[1]:
+        raise missing_column(absent[0], X.columns)
+    return X
+
+
 def _asked(estimator: Any, X: Any) -> np.ndarray:
     method = next((name for name in METHODS if hasattr(estimator, name)), None)
     if method is None:
@@ -39,9 +56,8 @@ def _asked(estimator: Any, X: Any) -> np.ndarray:
             "The existing model's scores are needed. Give them as `scores`, or set `estimator` to "
             "the fitted model. A saved adjuster never holds that model."
         )
-    names = getattr(estimator, "feature_names_in_", None)
-    if isinstance(X, pd.DataFrame) and names is not None and set(names) <= set(X.columns):
-        X = X[list(names)]
+    if isinstance(X, pd.DataFrame):
+        X = _as_trained(estimator, X)
     try:
         return np.asarray(getattr(estimator, method)(X))
     except NotFittedError as error:
