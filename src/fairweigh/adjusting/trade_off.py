@@ -45,6 +45,9 @@ class Appraiser:
         self._plain_accuracy = self._accuracy(self._plain)
         self._plain_hits = self._hits(people.checked_logits + start)
         self.narrowed = gaps.to_narrow(self._chosen(self._plain), goal)
+        # A blind adjustment is a bet, and less is staked on the rough risks of few labels.
+        labels = (people.targets.labels >= 0).sum()
+        self._stake = 1 if gaps.attributes else min(1, labels / SMOOTH_LABELS) ** 0.5
         self.plain = self(np.zeros((people.features.shape[1], len(goal.judged))), start)
 
     def __call__(self, weights: Floats, offsets: Floats | None = None) -> Candidate:
@@ -100,7 +103,7 @@ class Appraiser:
         likely = expected + belief * (measured - expected)
         # Even with lucky labels, each changed decision may cost as much more as a risk may be off.
         least = expected + changed / max(labels, 100) ** 0.5
-        return float(max(likely + CAUTION * np.sqrt(belief * noise), least))
+        return float(max(likely + CAUTION * np.sqrt(belief * noise), least, expected / self._stake))
 
     def _at_stake(self, scores: Floats) -> float:
         """In a small sample the boundary can pass just short of rows whose class is sure.
