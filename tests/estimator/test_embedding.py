@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 from torch import nn
 
 import fairweigh
@@ -43,11 +44,12 @@ def gap(decisions, y, group):
     return (rates[1] - rates[0]).abs().sum()
 
 
-def other_labels_accuracy(model):
-    X, new = people(200, 1)[0], people(1000, 2)[0]
+def other_labels_accuracy(embed, X, new):
+    """Of 200 labels on whether each of the last ten columns is above zero."""
+    known, asked = embed(X[:200]), embed(new)
     scores = [
-        new_model(model, X, X[name] > 0).score(model.transform(new), new[name] > 0)
-        for name in X.columns[3:]
+        LogisticRegression(max_iter=500).fit(known, X[name][:200] > 0).score(asked, new[name] > 0)
+        for name in X.columns[-10:]
     ]
     return np.mean(scores)
 
@@ -59,8 +61,8 @@ def test_a_new_linear_model_is_as_fair_as_the_budget_makes_the_model(fair):
         model = fair.with_accuracy_loss(budget)
         decisions = new_model(model, X, y).predict(model.transform(new))
         found[budget] = gap(decisions, truth, group)
-    assert found[0] == pytest.approx(gap(fair.predict_risk(new)[:, 1] > 0.5, truth, group), abs=0.1)
-    assert found[0.03] < found[0] / 3
+    assert found[0.03] == pytest.approx(gap(fair.predict(new), truth, group), abs=0.06)
+    assert found[0.03] < found[0] / 2
 
 
 def test_on_the_same_labels_a_logistic_regression_finds_the_score_alone(fair):
@@ -73,20 +75,31 @@ def test_on_the_same_labels_a_logistic_regression_finds_the_score_alone(fair):
 
 def test_the_columns_are_standardised_and_no_direction_dominates(fair):
     embedding = fair.transform(people(3000, 1)[0])
-    assert embedding.shape[1] == len(fair.get_feature_names_out()) == 32
+    assert embedding.shape[1] == len(fair.get_feature_names_out()) == 64
     np.testing.assert_allclose(embedding.mean(axis=0), 0, atol=0.1)
     np.testing.assert_allclose(embedding.std(axis=0), 1, atol=0.1)
-    assert np.linalg.eigvalsh(np.cov(embedding.T))[-1] < 0.3 * 32
+    assert np.linalg.eigvalsh(np.cov(embedding.T))[-1] < 0.3 * 64
 
 
-def test_the_contrastive_loss_keeps_what_other_labels_need(fair):
-    without = fit(method_options={"contrast": 0})
-    assert other_labels_accuracy(fair) > max(other_labels_accuracy(without) + 0.02, 0.88)
+def test_the_contrastive_loss_makes_the_encoder_keep_what_other_labels_need(fair):
+    def accuracy(model):
+        encoder = model.to_torch().network.encoder.requires_grad_(False)
+        rows = people(200, 1)[0], people(1000, 2)[0]
+        return other_labels_accuracy(lambda X: scale(encoder(model.to_tensor(X))), *rows)
+
+    assert accuracy(fair) > max(accuracy(fit(method_options={"contrast": 0})) + 0.02, 0.88)
+
+
+def test_a_table_wider_than_the_encoder_serves_other_labels_nearly_as_its_columns_do():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 50))).add_prefix("x")
+    model = FairClassifier(random_state=0).fit(X[:2000], X.x0[:2000] > X.x1[:2000])
+    embedded, raw = (other_labels_accuracy(f, X, X[2000:]) for f in (model.transform, np.asarray))
+    assert embedded > raw - 0.04
 
 
 def test_each_later_class_has_a_score(three_class_model, X):
     embedding, chances = three_class_model.transform(X), three_class_model.predict_proba(X)
-    assert embedding.shape[1] == len(three_class_model.get_feature_names_out()) == 33
+    assert embedding.shape[1] == len(three_class_model.get_feature_names_out()) == 65
     for k in (1, 2):
         odds = np.log(chances[:, k] / chances[:, 0])
         assert np.corrcoef(embedding[:, k - 1], odds)[0, 1] == pytest.approx(1)

@@ -15,6 +15,13 @@ def main_axes(centred: Floats, count: int) -> tuple[Floats, Floats]:
     return strengths, axes.T
 
 
+def top_variances(centred: Floats, sizes: list[int]) -> Floats:
+    """For each column, the variance of the main factor of its run of columns."""
+    runs = np.split(centred, np.cumsum(sizes)[:-1], axis=1)
+    tops = [np.linalg.eigvalsh(run.T @ run / len(run)).max(initial=0) for run in runs]
+    return np.repeat(tops, sizes)
+
+
 def factors(traits: Floats, risks: Floats) -> Floats:
     """The traits' main factors, and the risk itself, since unknown groups go with both.
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from fairweigh.adjusting.factors import main_axes
+from fairweigh.adjusting.factors import main_axes, top_variances
 from fairweigh.adjusting.people import People
 from fairweigh.adjusting.posterior import Evidence, Posterior, learn_prior, posterior
 from fairweigh.data.targets import Targets
@@ -124,11 +124,7 @@ class Design:
         blocks = np.repeat(np.arange(len(sizes)), sizes)
         # Part of the way to standardising: a rare category may say a lot about a group.
         scale = np.where(spread > 1e-6, np.maximum(spread, 1e-6) ** -0.6, 0)
-        scaled = (values - centre) * scale
-        for block in np.unique(blocks):
-            part = scaled[:, blocks == block]
-            top = np.linalg.eigvalsh(part.T @ part / len(part))[-1]
-            scale[blocks == block] *= np.sqrt(0.3 / max(top, 1e-9))
+        scale *= np.sqrt(0.3 / np.maximum(top_variances((values - centre) * scale, sizes), 1e-9))
         wide = len(scale) > MOST_INPUTS
         strengths, axes = main_axes((values - centre) * scale, 256 if wide else 20)
         main = axes[:, :20] * 0.7 * len(values) ** 0.5 / (strengths[0] + 1e-9)

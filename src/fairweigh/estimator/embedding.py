@@ -1,8 +1,9 @@
 """The embedding that the default method publishes. It carries the adjustment.
 
-It is the adjusted score, then the encoder's output with a few directions erased (LEACE, Belrose et
-al. 2023): those from which a linear model could learn the label better than from that score. So a
-new logistic regression finds the adjusted score again, and the rest stays for other labels.
+It is the adjusted score, then a summary of the encoder's output and its features, with a few
+directions erased (LEACE, Belrose et al. 2023): those from which a linear model could learn the
+label better than from that score. So a new logistic regression finds the adjusted score again, and
+the rest stays for other labels.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,13 +12,17 @@ from typing import Self
 
 import numpy as np
 
+from fairweigh.adjusting.factors import main_axes, top_variances
+from fairweigh.adjusting.people import People
 from fairweigh.adjusting.rule import Rule, Scorecard
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors
 from fairweigh.risk.linear import Linear, blend, softmax
 
 PREFIX = "embedding."
+WIDTH = 64  # of the summary
+RARE = 0.05  # a run of features with less variance is not blown up to the others' size
+STEEPNESS = 0.3  # leading factors get more of the variance, so that few labels find them
 MOST_ROWS = 8000  # of everyone. Every labelled row of the sample is used as well.
 FLAT = 1e-8  # a direction with less of the largest one's variance holds only rounding
 FAINT = 1e-3  # a column with less of the usual variance is not blown up to the others' size
@@ -27,22 +32,28 @@ NARROW = 0.6  # features with this much in one direction have little more to kee
 
 @dataclass(frozen=True)
 class Erasure:
-    """Each array has a first axis for the points of the trade-off."""
+    """Each array but the summary has a first axis for the points of the trade-off."""
 
-    reads: Floats  # (width, directions): how far the encoder's output lies along each
+    summary: (
+        Floats  # (inputs, WIDTH). With no features it is empty, and the encoder's output stays.
+    )
+    reads: Floats  # (width, directions): how far the summary lies along each
     writes: Floats  # (directions, width): what that much stands for
     scales: Floats  # (columns,), which with the offsets standardise the published columns
     offsets: Floats
 
     @classmethod
     def fit(
-        cls, rule: Rule, inputs: Floats, width: int, targets: Targets, rng: np.random.Generator
+        cls, rule: Rule, inputs: Floats, width: int, people: People, rng: np.random.Generator
     ) -> Self:
         """The first `width` of the rule's `inputs` are the encoder's output."""
+        targets = people.targets
         classes, labelled = len(rule.head.offsets), np.flatnonzero(targets.labels >= 0)
         some = rng.permutation(len(inputs))[:MOST_ROWS]
         weights, truth = targets.weights, np.eye(classes)[targets.labels[labelled]]
-        shares, outputs = weights[some] / weights[some].sum(), inputs[:, :width].astype(float)
+        summary = _summary(inputs[some], width, people.blocks, rng)
+        outputs = (inputs @ summary if len(summary) else inputs).astype(float)
+        shares, width = weights[some] / weights[some].sum(), outputs.shape[1]
         centre = shares @ outputs[some]
         whiten, colour = _whitening(outputs[some] - centre, shares)
         white, variances = (outputs - centre) @ whiten, (colour**2).sum(axis=0)
@@ -67,17 +78,20 @@ class Erasure:
             return reads, writes, scales, -scales * centres
 
         assert isinstance(rule.adjustment, Scorecard)
-        return cls(*map(np.array, zip(*map(at, range(len(rule.adjustment.offsets))), strict=True)))
+        points = map(at, range(len(rule.adjustment.offsets)))
+        return cls(summary, *map(np.array, zip(*points, strict=True)))
 
     def layer(self, rule: Rule) -> Linear:
         """From the rule's inputs to the published columns, at the rule's point.
 
-        The scores take the place of the encoder's first column, which the erasure makes needless.
+        The scores take the place of the summary's first column, which the erasure makes needless.
         """
-        reads, writes, scales, offsets = (part[rule.point] for part in vars(self).values())
+        summary, *parts = vars(self).values()
+        reads, writes, scales, offsets = (part[rule.point] for part in parts)
         scores, width = _adjusted(rule, rule.point), len(reads)
-        kept = np.eye(len(scores.weights), width)
-        kept[:width] -= reads @ writes
+        kept = (
+            summary - summary @ reads @ writes if len(summary) else np.eye(width) - reads @ writes
+        )
         starts = np.r_[scores.offsets, np.zeros(width - 1)]
         return Linear(np.c_[scores.weights, kept[:, 1:]] * scales, starts * scales + offsets)
 
@@ -93,6 +107,24 @@ class Erasure:
         erasure = cls(**parts)
         erasure.layer(rule)  # which proves that the parts fit
         return erasure
+
+
+def _summary(inputs: Floats, width: int, blocks: list[int], rng: np.random.Generator) -> Floats:
+    """The main factors of the encoder's output and of the features, which get equal say.
+
+    They are mixed at random, so that standardising the columns leaves the faint ones faint.
+    """
+    if inputs.shape[1] == width:
+        return np.zeros((0, 0), np.float32)
+    centred = inputs - inputs.mean(axis=0)
+    variances = centred.var(axis=0)
+    squares = 1 / np.maximum(top_variances(centred[:, width:], blocks), RARE)
+    own = squares @ variances[width:] / max(variances[:width].sum(), 1e-12)
+    scales = np.sqrt(np.r_[np.full(width, own), squares], dtype=np.float32)
+    strengths, axes = main_axes(centred * scales, WIDTH)
+    mixing = np.linalg.qr(rng.standard_normal((WIDTH, WIDTH)))[0][: len(strengths)]
+    axes = axes * (strengths / (strengths[0] or 1)) ** STEEPNESS
+    return np.asarray(scales[:, None] * axes @ mixing, np.float32)
 
 
 def _adjusted(rule: Rule, point: int) -> Linear:

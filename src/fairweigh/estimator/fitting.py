@@ -98,7 +98,7 @@ def fit(
     some = inputs[rng.permutation(len(inputs))[:500]]
     published = some[:, :width]
     if method.adjusts:
-        erasure = Erasure.fit(rule, inputs, width, people.targets, rng)
+        erasure = Erasure.fit(rule, inputs, width, people, rng)
         published = erasure.layer(rule)(some)
     notes += collapse(published, some[:, width:] if task.modality.feature_width else None)
     means = np.average(people.features, axis=0, weights=people.targets.weights)
