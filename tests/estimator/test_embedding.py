@@ -55,7 +55,7 @@ def other_labels_accuracy(embed, X, new):
 
 
 def test_a_new_linear_model_is_as_fair_as_the_budget_makes_the_model(fair):
-    (X, y, _), (new, truth, group) = people(5000, 1), people(5000, 2)
+    (X, y, _), (new, truth, group) = people(5000, 1), people(30_000, 2)
     found = {}
     for budget in (0, 0.03):
         model = fair.with_accuracy_loss(budget)
