@@ -3,9 +3,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fairweigh.data.texts import is_free_text, parts, split_words, voters
+from fairweigh.modalities.text.components import Components
 from fairweigh.modalities.text.ngrams import Vocabulary
 
 
@@ -65,3 +67,10 @@ def test_a_repeated_text_counts_once_unless_stock_answers_fill_the_column():
 )
 def test_free_text_is_told_from_names_and_codes(name, pattern, expected):
     assert is_free_text(name, pd.Series(map(pattern.format, range(200)))) is expected
+
+
+def test_sparse_vectors_get_the_components_of_dense_ones():
+    vectors = sparse.random_array((50, 200), density=0.02, format="csr", dtype="f", rng=0)
+    components = Components.fit(vectors, 8)
+    assert (np.diff(vectors.indptr) == 0).any()
+    np.testing.assert_allclose(components(vectors), components(vectors.toarray()), atol=1e-6)

@@ -7,6 +7,7 @@ import torch
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fairweigh.data.values import Floats
 
@@ -54,5 +55,15 @@ class Components(nn.Module):
 
     def moved(self, changes: Any) -> Floats:
         """What these changes to the vectors do to the components."""
-        used = np.unique(changes.indices) if sparse.issparse(changes) else slice(None)
-        return np.asarray(changes[:, used] @ (self.axes[used].float() * self.scale).numpy())
+        if not sparse.issparse(changes) or not self.width:
+            return np.asarray(changes @ (self.axes.float() * self.scale).numpy())
+        # A bag of embeddings is a sparse product, and several times as fast as SciPy's.
+        used = np.bincount(changes.indices, minlength=len(self.axes)) > 0
+        places, starts = used.cumsum()[changes.indices] - 1, changes.indptr[:-1].astype(int)
+        return functional.embedding_bag(
+            torch.from_numpy(places),
+            self.axes[torch.from_numpy(used)].float() * self.scale,
+            torch.from_numpy(starts),
+            mode="sum",
+            per_sample_weights=torch.from_numpy(changes.data).float(),
+        ).numpy()
