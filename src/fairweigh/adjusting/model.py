@@ -32,6 +32,7 @@ from fairweigh.data.survey import Kind
 from fairweigh.data.targets import accuracy
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors, write_model
+from fairweigh.risk.linear import one_blas_thread
 
 
 class Reader(Protocol):
@@ -127,7 +128,8 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _each(self, work: Callable[[Floats], Any], X: Any, given: Mapping[str, Any]) -> Any:
         """`work` on each batch's inputs, joined. It gives one array, or a tuple of them."""
         check_is_fitted(self)
-        sizes, parts = zip(*((len(x), work(x)) for x in self._inputs(X, **given)), strict=True)
+        with one_blas_thread():
+            sizes, parts = zip(*((len(x), work(x)) for x in self._inputs(X, **given)), strict=True)
         if sizes[0] >= changes.FEWEST_ROWS and (found := self.find_changes(X, **given)):
             opening = "The inputs have changed since training, so these results may be wrong."
             warnings.warn(" ".join([opening, *map(str, found)]), changes.ChangeWarning, 3)

@@ -33,7 +33,7 @@ def _threads() -> Any:
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """NumPy and SciPy each keep a pool of threads. Inside L-BFGS, the two fight over the cores."""
+    """NumPy, SciPy and torch each keep a pool of threads. Taking turns, they fight over cores."""
     return _threads().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
