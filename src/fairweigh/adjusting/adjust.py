@@ -20,7 +20,7 @@ from fairweigh.common.progress import track
 from fairweigh.data.sampling import thinned
 from fairweigh.data.targets import Targets
 from fairweigh.data.values import Codes, Floats
-from fairweigh.risk.linear import Linear, softmax
+from fairweigh.risk.linear import Linear, one_blas_thread, softmax
 
 MOST_SEARCHED = 16_000
 TradeOff = list[dict[str, Any]]
@@ -99,14 +99,15 @@ def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generat
     """Scorecards for each point of the trade-off, which select as many people as `plain` does."""
     targets, risks, notes = people.targets, softmax(people.logits), list(plain.notes)
     shares = targets.weights / targets.weights.sum()
-    if groups := memberships(targets):
-        stand_ins = estimated_groups(people, risks, groups, rng)
-    else:
-        blind = factors(people.traits(), risks).astype(np.float32)
-        stand_ins = blind[:, None, :, None].repeat(risks.shape[1], axis=1)
-    gaps = Gaps.of(stand_ins, [group.attribute for group in groups], risks, shares, goal)
-    appraise = Appraiser(people, risks, gaps, goal, plain.scorecard.offsets[0])
-    kept = trade_off(appraise, _path(appraise, rng))
+    with one_blas_thread():
+        if groups := memberships(targets):
+            stand_ins = estimated_groups(people, risks, groups, rng)
+        else:
+            blind = factors(people.traits(), risks).astype(np.float32)
+            stand_ins = blind[:, None, :, None].repeat(risks.shape[1], axis=1)
+        gaps = Gaps.of(stand_ins, [group.attribute for group in groups], risks, shares, goal)
+        appraise = Appraiser(people, risks, gaps, goal, plain.scorecard.offsets[0])
+        kept = trade_off(appraise, _path(appraise, rng))
 
     records = [
         {

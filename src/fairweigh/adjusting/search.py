@@ -106,10 +106,11 @@ class Search:
         A weight with a bound is only scaled, so that its bound of 0 stays one.
         """
         near = (1 - (plain**2).sum(axis=0) + 0.02) * self._shares
-        rooted = self._features * np.sqrt(near / near.sum())[:, None]
+        rooted = self._features * np.sqrt(near / near.sum(), dtype=np.float32)[:, None]
         gram = (rooted.T @ rooted).astype(float)
         if self.bounds is not None:
             free = np.isinf(self.bounds).all(axis=0)
             gram *= np.outer(free, free) | (np.eye(len(gram)) > 0)
-        root = cholesky(gram + LEAST_VARIANCE * np.eye(len(gram)))
+        gram[np.diag_indices_from(gram)] += LEAST_VARIANCE
+        root = cholesky(gram, overwrite_a=True)
         return solve_triangular(root, np.eye(len(gram)))  # type: ignore[no-any-return]
