@@ -288,7 +288,8 @@ def test_groups_their_copies_and_protected_columns_are_no_inputs_unless_kept(kin
     with pytest.warns(FairweighWarning, match='protected attribute: "branch", "index", "gender"'):
         model = kind(random_state=0).fit(X, old.y[rows], **told)
     assert list(model.input_kinds_) == list(old.X)
-    model = kind(keep=["gender", "branch"], random_state=0).fit(X, old.y[rows], **told)
+    with pytest.warns(FairweighWarning, match='protected attribute: "index"'):
+        model = kind(keep=["gender", "branch"], random_state=0).fit(X, old.y[rows], **told)
     assert list(model.left_out_) == ["index"]
 
 

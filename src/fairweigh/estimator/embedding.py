@@ -34,9 +34,7 @@ NARROW = 0.6  # features with this much in one direction have little more to kee
 class Erasure:
     """Each array but the summary has a first axis for the points of the trade-off."""
 
-    summary: (
-        Floats  # (inputs, WIDTH). With no features it is empty, and the encoder's output stays.
-    )
+    summary: Floats  # (inputs, WIDTH), or empty where there is only the encoder's output
     reads: Floats  # (width, directions): how far the summary lies along each
     writes: Floats  # (directions, width): what that much stands for
     scales: Floats  # (columns,), which with the offsets standardise the published columns
@@ -89,9 +87,9 @@ class Erasure:
         summary, *parts = vars(self).values()
         reads, writes, scales, offsets = (part[rule.point] for part in parts)
         scores, width = _adjusted(rule, rule.point), len(reads)
-        kept = (
-            summary - summary @ reads @ writes if len(summary) else np.eye(width) - reads @ writes
-        )
+        kept = np.eye(width) - reads @ writes
+        if len(summary):
+            kept = summary @ kept
         starts = np.r_[scores.offsets, np.zeros(width - 1)]
         return Linear(np.c_[scores.weights, kept[:, 1:]] * scales, starts * scales + offsets)
 
@@ -119,7 +117,7 @@ def _summary(inputs: Floats, width: int, blocks: list[int], rng: np.random.Gener
     centred = inputs - inputs.mean(axis=0)
     variances = centred.var(axis=0)
     squares = 1 / np.maximum(top_variances(centred[:, width:], blocks), RARE)
-    own = squares @ variances[width:] / max(variances[:width].sum(), 1e-12)
+    own = squares @ variances[width:] / max(variances[:width].sum(), 1e-6)
     scales = np.sqrt(np.r_[np.full(width, own), squares], dtype=np.float32)
     strengths, axes = main_axes(centred * scales, WIDTH)
     mixing = np.linalg.qr(rng.standard_normal((WIDTH, WIDTH)))[0][: len(strengths)]
