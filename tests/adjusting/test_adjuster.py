@@ -297,6 +297,11 @@ def test_a_harm_is_not_taken_for_the_selected_class(old):
     default = (old.y == "no").astype(int).rename("default")
     with pytest.raises(InputError, match=r'sounds like a bad outcome.*`pos_label="0"`'):
         FairAdjuster(threshold=620).fit(old.X, default, scores=old.points)
+    for name, value in {"selection_rate": 0.7, "constraint": "equal_opportunity"}.items():
+        with pytest.raises(InputError, match=f"this `{name}` depends on"):
+            FairAdjuster(**{name: value}).fit(old.X, default, scores=old.points)
+    flagging = FairAdjuster(selection_rate=0.1).fit(old.X, default, scores=old.points)
+    assert flagging.predict(old.X, scores=old.points).mean() == pytest.approx(0.1, abs=0.01)
     model = FairAdjuster(threshold=620, pos_label=0).fit(old.X, default, scores=old.points)
     plain = model.with_accuracy_loss(0).predict(old.X, scores=old.points)
     assert ((plain == 0) == (old.points >= 620)).all()

@@ -43,12 +43,16 @@ class Goal:
         labels = targets.classes.tolist()
         positive = positive_class(settings["pos_label"], labels)
         needing = [name for name in ONE_SIDED if settings.get(name) not in (None, {})]
-        if needing and positive is not None and settings["pos_label"] is None:
-            check_welcome(targets.name, labels, positive, needing[0])
-        if settings["selection_rate"]:
-            needing.append("selection_rate")
         if settings["constraint"] == "equal_opportunity" and len(labels) == 2:
             needing.append("constraint")
+        rate = settings["selection_rate"]
+        if positive is not None and settings["pos_label"] is None:
+            share = np.mean(targets.labels[targets.labels >= 0] == positive)
+            # To select most people where few have the label suggests that the other class is meant.
+            if needing or (rate and (rate - 0.5) * (share - 0.5) <= 0):
+                check_welcome(targets.name, labels, positive, [*needing, "selection_rate"][0])
+        if rate:
+            needing.append("selection_rate")
         if positive is None and needing:
             raise InputError(
                 f"This `{needing[0]}` needs to know which of {listing(labels)} means selected. "

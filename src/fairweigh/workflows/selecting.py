@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.adjusting.goal import ONE_SIDED
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.labels import (
@@ -30,16 +29,8 @@ def check_selected(settings: dict[str, Any], data: Cohort) -> None:
             f'Which of the classes in "{label}" means selected, {listing(classes)}? '
             "Give it as `pos_label`."
         )
-    rate = settings["selection_rate"]
-    share = (data.labels[data.labelled] == classes[positive]).mean()
-    one_sided = {name: settings.get(name) for name in ONE_SIDED} | {
-        "prediction": data.roles.prediction,
-        "constraint": settings["constraint"] == "equal_opportunity",
-        # To select most people where few have the label suggests that the other class is meant.
-        "selection_rate": rate and (rate - 0.5) * (share - 0.5) <= 0,
-    }
-    if setting := next((name for name, applies in one_sided.items() if applies), None):
-        check_welcome(label, classes, positive, setting)
+    if data.roles.prediction:  # The model checks its own settings.
+        check_welcome(label, classes, positive, "prediction")
 
 
 def existing_decisions(data: Cohort, pos_label: Any, selected: str | None) -> Mask:
