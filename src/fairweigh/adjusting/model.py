@@ -82,8 +82,8 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A sample of `X` for `changed_columns`, and the name of any scores among its columns."""
         return changes.spread(self._rows(X)), None
 
-    def _embedding(self, inputs: Floats) -> Floats:
-        return inputs[:, :0]
+    def _embedder(self) -> Callable[[Floats], Floats]:
+        return lambda inputs: inputs[:, :0]
 
     def _saved(self) -> tuple[dict[str, Any], Tensors]:
         """The JSON and the tensors of what comes before the rule."""
@@ -196,13 +196,14 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def outcomes(self, X: Any, **given: Any) -> Outcomes:
         """The risks, the decisions at every point of `trade_off_`, and any embedding."""
+        embed = self._embedder()
 
         def work(inputs: Floats) -> Outcomes:
             points = range(len(self.trade_off_) or 1)
             scores = np.stack([self.rule_.scores(inputs, point) for point in points], axis=1)
             decisions, own = self.classes_[scores.argmax(axis=2)], scores[..., self.rule_.judged[0]]
             risks = self.rule_(inputs).risks
-            return Outcomes(risks, decisions, self._embedding(inputs), own.copy())
+            return Outcomes(risks, decisions, embed(inputs), own.copy())
 
         return Outcomes(*self._each(work, X, given))
 

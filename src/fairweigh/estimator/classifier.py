@@ -201,7 +201,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
 
     def transform(self, X: Any) -> np.ndarray:
         """The embedding (rows, width). With the default method, it carries the adjustment."""
-        return np.asarray(self._each(self._embedding, X, {}))
+        return np.asarray(self._each(self._embedder(), X, {}))
 
     def to_torch(self) -> nn.Sequential:
         """A trainable copy of the layers that give `transform(X)` from `to_tensor(X)`."""
@@ -220,10 +220,12 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         width = len(self._last_layer().offsets)
         return np.array([f"embedding_{position}" for position in range(width)], dtype=object)
 
-    def _embedding(self, inputs: Floats) -> Floats:
+    def _embedder(self) -> Callable[[Floats], Floats]:
+        check_is_fitted(self)
         if self.erasure_ is None:
-            return inputs[:, : self.modality_.embedding_width].copy()
-        return self._last_layer()(inputs).astype(inputs.dtype, copy=False)
+            return lambda inputs: inputs[:, : self.modality_.embedding_width].copy()
+        layer = self._last_layer()
+        return lambda inputs: layer(inputs).astype(inputs.dtype, copy=False)
 
     def _last_layer(self) -> Linear:
         """From the rule's inputs to the embedding."""

@@ -31,9 +31,9 @@ def check_target(model: FairModel, result: AuditResult) -> Check | None:
     status = min((check.status for check in checks), key=["fail", "inconclusive", "pass"].index)
     told = [check.message for check in checks if check.status == status]
     saved = model.record_.trade_off[model.rule_.point]
-    if model.min_impact_ratio:
+    if least:
         told.append(f"The training rows gave a ratio of {saved['expected_impact_ratio']:.2f}.")
-    if model.max_gap:
+    if most:
         told.append(f"The training rows gave a gap of {points(saved['expected_gap'])}.")
     return Check(status, " ".join(told))
 

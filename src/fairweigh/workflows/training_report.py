@@ -164,7 +164,6 @@ def _curves(history: pd.DataFrame) -> Iterator[Block]:
 
 
 def _views(model: FairModel, prepared: Prepared) -> Iterator[Block]:
-
     yield Text(
         "These are training images, so share this report only as you would share them.", "warning"
     )
