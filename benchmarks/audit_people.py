@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.special import softmax
 
 import fairweigh
-from fairweigh.auditing import Auditor, intervals
-from fairweigh.auditing.cells import OutcomeCells
+from fairweigh.auditing import Auditor
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.gaps import GAP, HEADLINE, Judge
+from fairweigh.stats import intervals
+from fairweigh.stats.cells import OutcomeCells
 
 POPULATION = 500_000
 PLACES = 40

@@ -9,8 +9,8 @@ from public_tables import tables
 
 import fairweigh
 from fairweigh.auditing.attributes import Attribute
-from fairweigh.auditing.cells import OutcomeCells
 from fairweigh.auditing.comparing import Compared, Rules
+from fairweigh.stats.cells import OutcomeCells
 
 SPLITS = 5
 

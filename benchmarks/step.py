@@ -17,10 +17,10 @@ from torchvision.models import resnet18
 from fairweigh import FairClassifier, load_adult
 from fairweigh.adjusting.goal import Goal
 from fairweigh.data.targets import Targets
-from fairweigh.estimator import fitting
 from fairweigh.methods import METHODS, Method
 from fairweigh.modalities.base import Setup
 from fairweigh.modalities.choosing import modality_of
+from fairweigh.models import fitting
 from fairweigh.nn import info_nce, reweighted_loss, top_k_loss
 from fairweigh.training import loop
 from fairweigh.training.task import Task

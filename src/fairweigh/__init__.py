@@ -4,28 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fairweigh.adjusting.adjuster import FairAdjuster as FairAdjuster
     from fairweigh.auditing import audit as audit
     from fairweigh.auditing import plan_survey as plan_survey
     from fairweigh.common.errors import FairweighWarning as FairweighWarning
     from fairweigh.common.errors import InputError as InputError
-    from fairweigh.estimator.classifier import FairClassifier as FairClassifier
-    from fairweigh.estimator.loading import load as load
-    from fairweigh.estimator.splitting import LabelledKFold as LabelledKFold
     from fairweigh.experiments.comparison import compare as compare
     from fairweigh.experiments.datasets import load_adult as load_adult
+    from fairweigh.models.adjuster import FairAdjuster as FairAdjuster
+    from fairweigh.models.classifier import FairClassifier as FairClassifier
+    from fairweigh.models.loading import load as load
+    from fairweigh.models.splitting import LabelledKFold as LabelledKFold
     from fairweigh.training.distributed import together as together
 
 # Imported on first use, so that `audit` never loads torch and `--help` loads almost nothing.
 _HOMES = {
-    "FairAdjuster": "adjusting.adjuster",
-    "FairClassifier": "estimator.classifier",
+    "FairAdjuster": "models.adjuster",
+    "FairClassifier": "models.classifier",
     "FairweighWarning": "common.errors",
     "InputError": "common.errors",
-    "LabelledKFold": "estimator.splitting",
+    "LabelledKFold": "models.splitting",
     "audit": "auditing",
     "compare": "experiments.comparison",
-    "load": "estimator.loading",
+    "load": "models.loading",
     "load_adult": "experiments.datasets",
     "plan_survey": "auditing",
     "together": "training.distributed",

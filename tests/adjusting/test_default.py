@@ -80,7 +80,7 @@ def test_a_wide_table_keeps_each_columns_commonest_categories(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:The labelled rows")
 def test_the_selection_rate_is_everyones_when_the_pool_is_sampled(monkeypatch):
-    monkeypatch.setattr("fairweigh.estimator.fitting.MOST_POOL_ROWS", 1000)
+    monkeypatch.setattr("fairweigh.models.fitting.MOST_POOL_ROWS", 1000)
     model = FairClassifier(selection_rate=0.3, random_state=0)
     model.fit(X, np.where(X.skill > 0, y, np.nan))
     assert model.predict(X).mean() == pytest.approx(0.3, abs=0.025)

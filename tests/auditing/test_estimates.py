@@ -6,8 +6,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fairweigh import InputError, audit, plan_survey
-from fairweigh.auditing.cells import OutcomeCells
-from fairweigh.auditing.tally import CAUTION, Tally, diagonal
+from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.tally import CAUTION, Tally, diagonal
 
 HEADLINE = ["demographic_parity", "equalized_odds"]
 

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from fairweigh import InputError
-from fairweigh.auditing.likelihood import likely_counts
 from fairweigh.data.groups import read_groups
 from fairweigh.data.probabilities import plain_names, read_probabilities
+from fairweigh.demographics.likelihood import likely_counts
 
 SHARES = np.array([0.6, 0.15, 0.25])
 CHANCES = pd.DataFrame({"p_white": [0.9, 0.2, None, 0.7], "p_black": [0.1, 0.8, None, 0.3]})

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from fairweigh import FairClassifier, InputError
-from fairweigh.estimator import fitting
 from fairweigh.methods import METHODS
+from fairweigh.models import fitting
 from fairweigh.nn import info_nce
 from fairweigh.nn.modes import seeded
 from fairweigh.nn.robust import robust_loss

@@ -42,6 +42,6 @@ def test_a_damaged_held_out_image_is_found_before_training(
     held_out = prepared(folder, "bright").test.features[0]
     held_out.write_bytes(b"not an image")
     monkeypatch.setattr(
-        "fairweigh.estimator.fitting.prepared", lambda *_, **__: pytest.fail("trained")
+        "fairweigh.models.fitting.prepared", lambda *_, **__: pytest.fail("trained")
     )
     assert held_out.name in run("train", folder, "--label", "bright", "--out", tmp_path, status=1)

@@ -7,10 +7,10 @@ import torch
 from torch.nn import functional
 
 import fairweigh
-from fairweigh.estimator import fitting
 from fairweigh.methods import METHODS
 from fairweigh.modalities.base import Setup
 from fairweigh.modalities.vision.modality import Vision
+from fairweigh.models import fitting
 from fairweigh.nn import reweighted_loss
 from fairweigh.training import checkpoint
 from fairweigh.training.loop import Descent

@@ -14,7 +14,6 @@ from torch import nn
 
 import fairweigh
 from fairweigh import FairClassifier, InputError
-from fairweigh.estimator import fitting
 from fairweigh.files.model_file import opened_model, write_model
 from fairweigh.methods.teaching import tuning_phase
 from fairweigh.modalities.base import Setup
@@ -23,6 +22,7 @@ from fairweigh.modalities.vision import cached_features, sources
 from fairweigh.modalities.vision.backbones import Backbone
 from fairweigh.modalities.vision.frozen import FrozenStem, Trunk
 from fairweigh.modalities.vision.modality import Vision
+from fairweigh.models import fitting
 from fairweigh.nn import info_nce
 
 CPU = torch.device("cpu")

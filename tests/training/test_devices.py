@@ -10,10 +10,10 @@ import pandas as pd
 from torch import nn
 
 import fairweigh
-from fairweigh.estimator.classifier import FairClassifier
 from fairweigh.methods import METHODS
 from fairweigh.modalities.choosing import modality_named
 from fairweigh.modalities.sharing import sharing
+from fairweigh.models.classifier import FairClassifier
 from fairweigh.training import checkpoint
 from fairweigh.training.loop import Descent
 

@@ -9,8 +9,8 @@ from sklearn.datasets import load_digits
 from torch import nn
 
 from fairweigh import FairClassifier
-from fairweigh.estimator import fitting
 from fairweigh.methods import self_training
+from fairweigh.models import fitting
 from fairweigh.nn.weights import is_pretrained
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")

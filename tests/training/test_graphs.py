@@ -13,8 +13,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from fairweigh import FairClassifier
-from fairweigh.estimator import fitting
 from fairweigh.methods import METHODS, self_training
+from fairweigh.models import fitting
 from fairweigh.training.graphs import Replayed
 from fairweigh.training.loop import Hardware
 

@@ -63,7 +63,7 @@ def test_fit_passes_over_the_stream_and_its_own_unlabelled_rows(table, monkeypat
 
 
 def test_epochs_cover_more_rows_than_a_default_fit_keeps(table, monkeypatch):
-    monkeypatch.setattr("fairweigh.estimator.fitting.MOST_POOL_ROWS", 100)
+    monkeypatch.setattr("fairweigh.models.fitting.MOST_POOL_ROWS", 100)
     X, y = table[0], np.append(table[1], [np.nan] * 700)
     history = FairClassifier(epochs=1, batch_size=50, random_state=0).fit(X, y).history_
     assert history.step.iloc[-1] == 800 / 50

@@ -1,1 +1,1 @@
-"""Stand-ins for groups, and the adjustment that narrows their gaps."""
+"""Fitting the scorecard that narrows the gaps between groups."""

@@ -10,7 +10,6 @@ import pandas as pd
 
 from fairweigh.auditing import differences, patterns
 from fairweigh.auditing.attributes import Attribute, intersections, read_attributes
-from fairweigh.auditing.cells import OutcomeCells
 from fairweigh.auditing.comparing import Compared, Rules
 from fairweigh.auditing.figures import Labels
 from fairweigh.auditing.gaps import Judge
@@ -33,6 +32,7 @@ from fairweigh.data.probabilities import read_probabilities
 from fairweigh.data.rows import as_table, row_order
 from fairweigh.data.segments import read_segments
 from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.stats.cells import OutcomeCells
 
 Row = dict[str, Any]
 

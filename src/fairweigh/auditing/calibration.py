@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fairweigh.auditing.cells import OutcomeCells
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.evidence import GroupEvidence, weigh
-from fairweigh.auditing.intervals import TAIL, Rates
 from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.data.values import Floats
+from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.intervals import TAIL, Rates
 
 BANDS = 10
 Columns = dict[str, Floats]

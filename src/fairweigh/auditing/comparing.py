@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from fairweigh.auditing.attributes import Attribute
-from fairweigh.auditing.cells import OutcomeCells
 from fairweigh.auditing.evidence import GroupEvidence, weigh
 from fairweigh.auditing.gaps import Named
-from fairweigh.auditing.intervals import Rates
 from fairweigh.auditing.privacy import FEWEST_SHOWN
-from fairweigh.auditing.readings import Readings
 from fairweigh.data.values import Floats, Mask
+from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.intervals import Rates
+from fairweigh.stats.readings import Readings
 
 
 @dataclass(frozen=True)

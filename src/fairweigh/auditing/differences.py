@@ -15,10 +15,10 @@ from scipy.special import ndtri
 
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.gaps import ERROR_RATES, METRICS, NOT_MEASURABLE
-from fairweigh.auditing.intervals import TAIL, Estimate
-from fairweigh.auditing.readings import Readings
-from fairweigh.auditing.tally import Tally
 from fairweigh.data.values import Codes, Floats
+from fairweigh.stats.intervals import TAIL, Estimate
+from fairweigh.stats.readings import Readings
+from fairweigh.stats.tally import Tally
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "unclear"
 COLUMNS = ["attribute", "metric", "model", "baseline", "value", "low", "high", "verdict", "class"]

@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 
 from fairweigh.auditing.attributes import Attribute
-from fairweigh.auditing.cells import OutcomeCells
-from fairweigh.auditing.intervals import TAIL, Estimate
-from fairweigh.auditing.likelihood import likely_counts, likely_covariance, members
-from fairweigh.auditing.readings import SHARES, Readings
-from fairweigh.auditing.tally import Tally, diagonal
 from fairweigh.common import limits
 from fairweigh.data.values import Floats
+from fairweigh.demographics.likelihood import likely_counts, likely_covariance, members
+from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.intervals import TAIL, Estimate
+from fairweigh.stats.readings import SHARES, Readings
+from fairweigh.stats.tally import Tally, diagonal
 
 Source = Literal["counted", "weighted", "probabilities", "confirmed", "corrected", "contradicted"]
 MOST_COVARIANCES = 20_000_000

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fairweigh.auditing import intervals
-from fairweigh.auditing.cells import UNLIKELY
-from fairweigh.auditing.intervals import ALPHA, TAIL, UNDEFINED, Estimate, Rates
-from fairweigh.auditing.readings import Readings
+from fairweigh.stats import intervals
+from fairweigh.stats.cells import UNLIKELY
+from fairweigh.stats.intervals import ALPHA, TAIL, UNDEFINED, Estimate, Rates
+from fairweigh.stats.readings import Readings
 
 GAP, NO_GAP, INCONCLUSIVE, NOT_MEASURABLE = "gap", "no gap", "inconclusive", "not measurable"
 ERROR_RATES = ("true_positive_rate", "false_positive_rate")

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing import intervals
 from fairweigh.auditing.calibration import BANDS, ScoreBands
-from fairweigh.auditing.cells import RATES
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.gaps import (
     ERROR_RATES,
@@ -24,12 +22,14 @@ from fairweigh.auditing.gaps import (
     Named,
     round_up,
 )
-from fairweigh.auditing.intervals import ALPHA, TAIL, Estimate, Rates
 from fairweigh.auditing.outcomes import CodedOutcomes
-from fairweigh.auditing.readings import Readings
-from fairweigh.auditing.tally import Tally
 from fairweigh.data.groups import UNKNOWN_GROUP
 from fairweigh.data.values import Mask
+from fairweigh.stats import intervals
+from fairweigh.stats.cells import RATES
+from fairweigh.stats.intervals import ALPHA, TAIL, Estimate, Rates
+from fairweigh.stats.readings import Readings
+from fairweigh.stats.tally import Tally
 
 FOUR_FIFTHS = 0.8
 SIZES = ("count", "labelled", "positives", "selected")

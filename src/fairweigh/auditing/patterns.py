@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing import intervals
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.gaps import GAP, Named
-from fairweigh.auditing.intervals import Estimate
-from fairweigh.auditing.readings import Readings
 from fairweigh.data.values import Floats
+from fairweigh.stats import intervals
+from fairweigh.stats.intervals import Estimate
+from fairweigh.stats.readings import Readings
 
 COLUMNS = ["kind", "attribute", "rate", "segment", "group", "against", "value", "low", "high"]
 COLUMNS += ["beside", "class"]

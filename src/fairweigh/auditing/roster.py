@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairweigh.auditing.attributes import Attribute, Rows
-from fairweigh.auditing.likelihood import members
 from fairweigh.auditing.privacy import FEWEST_SHOWN, protect
 from fairweigh.data.segments import Segments
 from fairweigh.data.values import Codes, Mask
+from fairweigh.demographics.likelihood import members
 
 
 @dataclass(frozen=True)

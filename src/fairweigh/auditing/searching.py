@@ -9,7 +9,6 @@ import pandas as pd
 from fairweigh.auditing import slices
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.inputs import Input, read_inputs, sample
-from fairweigh.auditing.intervals import ALPHA
 from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.auditing.phrases import read_phrases
 from fairweigh.auditing.proxies import find_proxies
@@ -17,6 +16,7 @@ from fairweigh.data.drift import drift
 from fairweigh.data.names import names_a_birth
 from fairweigh.data.segments import Segments, dates_of
 from fairweigh.data.values import Codes
+from fairweigh.stats.intervals import ALPHA
 
 SCORE = "the model's score"
 DRIFT_COLUMNS = ["column", "segment", "distance", "p_value", "drifted"]

@@ -8,10 +8,10 @@ import pandas as pd
 from fairweigh.auditing import patterns
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.gaps import Judge
-from fairweigh.auditing.intervals import ALPHA
 from fairweigh.auditing.measures import Measures, joined, measure, shared_alpha
 from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.auditing.roster import Part
+from fairweigh.stats.intervals import ALPHA
 
 
 def by_segment(

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.inputs import Input
-from fairweigh.auditing.intervals import ALPHA, Rates
 from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.stats.intervals import ALPHA, Rates
 
 FEWEST_ROWS = 20  # In each half. Fewer would say little, and could point to a person.
 LARGEST_SHARE = 0.7

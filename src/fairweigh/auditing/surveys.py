@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.attributes import Attribute
-from fairweigh.auditing.cells import OutcomeCells
 from fairweigh.auditing.gaps import HEADLINE, Judge
-from fairweigh.auditing.likelihood import members
 from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.auditing.reader import OutcomeReader
-from fairweigh.auditing.readings import Readings
-from fairweigh.auditing.tally import Tally, diagonal
 from fairweigh.auditing.words import SUBJECTS
 from fairweigh.common.errors import InputError
 from fairweigh.data.rows import as_table, row_order
 from fairweigh.data.values import Codes, Floats
+from fairweigh.demographics.likelihood import members
 from fairweigh.report import Column, Report, Section, Table, Text
+from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.readings import Readings
+from fairweigh.stats.tally import Tally, diagonal
 
 GROUP_SHARES = (0.5, 0.2, 0.1, 0.05)
 FEWEST_IN_CELL = 5

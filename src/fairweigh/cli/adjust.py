@@ -58,7 +58,7 @@ def adjust(
     """Make an existing model's decisions fairer, and report on held-out rows."""
     options = dict(locals())
     job, settings = read_job(options), read_settings(options)
-    from fairweigh.adjusting.adjuster import FairAdjuster
+    from fairweigh.models.adjuster import FairAdjuster
     from fairweigh.workflows.training import adjust_file
 
     conclude(adjust_file(FairAdjuster(threshold=threshold, **settings), job, show, selected), job)

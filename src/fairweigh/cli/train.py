@@ -81,7 +81,7 @@ def train(
     """Train a model, and report on it with held-out rows."""
     options = dict(locals())
     job, settings = read_job(options), read_settings(options)
-    from fairweigh.estimator.classifier import FairClassifier
+    from fairweigh.models.classifier import FairClassifier
     from fairweigh.workflows.training import train_file
 
     k = int(top_k) if top_k and top_k >= 1 and top_k.is_integer() else top_k

@@ -6,8 +6,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from fairweigh.data.labels import read_labels
-from fairweigh.estimator.classifier import FairClassifier
 from fairweigh.experiments.datasets import load_adult
+from fairweigh.models.classifier import FairClassifier
 from fairweigh.workflows.cohort import Cohort, ColumnRoles
 from fairweigh.workflows.loading import Loaded
 from fairweigh.workflows.measuring import Contender

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from sklearn.utils.validation import check_is_fitted
 
-from fairweigh.adjusting.model import FairModel
 from fairweigh.common.atomic import replacing
 from fairweigh.common.errors import missing_extra
+from fairweigh.models.model import FairModel
 
 
 def export(model: FairModel, path: str | Path) -> None:

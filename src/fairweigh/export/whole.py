@@ -8,11 +8,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from fairweigh.adjusting.model import FairModel
 from fairweigh.data.features import Features
 from fairweigh.export.columns import encoded
 from fairweigh.export.graph import OMITTED, OPSET, OUTPUTS, Graph
 from fairweigh.export.tracing import Traced
+from fairweigh.models.model import FairModel
 
 IR_VERSION = 10
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fairweigh.adjusting.model import FairModel
-from fairweigh.adjusting.points import VARIES
 from fairweigh.auditing.words import SUBJECTS, is_unwelcome, points
+from fairweigh.models.model import FairModel
+from fairweigh.models.points import VARIES
 from fairweigh.report import Block, Column, LineChart, Point, Table, Text
 from fairweigh.report.blocks import shown
 from fairweigh.workflows.measuring import Row

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairweigh.adjusting.model import FairModel
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
 from fairweigh.data.changes import MOST_ROWS, ChangeWarning
 from fairweigh.data.names import Names
-from fairweigh.estimator.loading import load
 from fairweigh.files import Notation, TableFile, check_output, check_writable, write_table
 from fairweigh.files.model_file import model_path
 from fairweigh.files.sampling import Reservoir
+from fairweigh.models.loading import load
+from fairweigh.models.model import FairModel
 from fairweigh.workflows.loading import Reading, refuse_changes, tell
 
 Work = Callable[..., pd.DataFrame]  # takes `X`, and an adjuster's `scores`

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.auditor import Auditor
-from fairweigh.auditing.intervals import Estimate
 from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.stats.intervals import Estimate
 
 Z = 1.96
 Row = dict[str, Any]

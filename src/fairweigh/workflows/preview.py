@@ -4,9 +4,9 @@ import re
 
 import pandas as pd
 
-from fairweigh.adjusting.model import Reader
 from fairweigh.common.errors import listing
 from fairweigh.data.columns import FREE_TEXT
+from fairweigh.models.model import Reader
 from fairweigh.report import Block, Column, Report, Section, Table, Text
 from fairweigh.report.blocks import shown
 from fairweigh.workflows.preparing import Prepared

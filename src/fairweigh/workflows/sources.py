@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairweigh.adjusting.model import FairModel
 from fairweigh.common.errors import InputError
 from fairweigh.files import Chunk, Kind, Notation, TableFile
 from fairweigh.files.images import read_image_folder
+from fairweigh.models.model import FairModel
 
 # Of a larger table, this much is kept of the labelled rows, and as much again of the others.
 MOST_ROWS = 250_000

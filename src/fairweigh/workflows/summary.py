@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from fairweigh.adjusting.model import FairModel
 from fairweigh.auditing.words import MODEL, is_unwelcome, likely, percent, points
 from fairweigh.common.errors import listing
+from fairweigh.models.model import FairModel
 from fairweigh.report import Block, Column, Table, Text, Tone
 from fairweigh.workflows.alternatives import SELECTED, in_sentence, measures, why_chosen
 from fairweigh.workflows.measuring import Row

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from fairweigh.adjusting.model import FairModel
 from fairweigh.auditing import AuditResult
 from fairweigh.auditing.result import Check
 from fairweigh.auditing.words import Row, likely, points
+from fairweigh.models.model import FairModel
 
 
 def check_target(model: FairModel, result: AuditResult) -> Check | None:

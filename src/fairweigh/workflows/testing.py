@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fairweigh.adjusting.model import FairModel, Outcomes
 from fairweigh.auditing import AuditResult
 from fairweigh.auditing.auditor import Auditor
-from fairweigh.auditing.cells import HARDLY
 from fairweigh.auditing.outcomes import cut_alike
 from fairweigh.auditing.result import Check
 from fairweigh.data.drift import drift
 from fairweigh.data.values import Floats, Mask
+from fairweigh.models.model import FairModel, Outcomes
 from fairweigh.risk.ordinary import boosting_risks
+from fairweigh.stats.cells import HARDLY
 from fairweigh.workflows.cohort import as_numbers
 from fairweigh.workflows.measuring import Contender, Row, Yardstick, average, mean_of
 from fairweigh.workflows.new_models import new_decisions

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fairweigh.adjusting.adjuster import FairAdjuster
-from fairweigh.adjusting.model import FairModel, Reader
 from fairweigh.common.atomic import all_or_none
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import is_first_process
 from fairweigh.data.names import Names
 from fairweigh.files.model_file import FILE_NAME
+from fairweigh.models.adjuster import FairAdjuster
+from fairweigh.models.model import FairModel, Reader
 from fairweigh.report import Report
 from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.loading import check_inputs, tell
@@ -25,7 +25,7 @@ from fairweigh.workflows.testing import Findings, examine
 from fairweigh.workflows.training_report import training_report
 
 if TYPE_CHECKING:  # `adjust` never imports torch
-    from fairweigh.estimator.classifier import FairClassifier
+    from fairweigh.models.classifier import FairClassifier
 
 CHECKPOINT = "checkpoint.safetensors"
 Announce = Callable[[Report], None]  # is given how each column was read, before the long work

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from fairweigh.adjusting.model import FairModel
 from fairweigh.auditing.words import percent
 from fairweigh.common.errors import listing
+from fairweigh.models.model import FairModel
 from fairweigh.report import (
     Block,
     Column,

@@ -14,11 +14,11 @@ from fairweigh.common.errors import FairweighWarning
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.rows import take
 from fairweigh.data.values import UNKNOWN
-from fairweigh.estimator.classifier import FairClassifier
 from fairweigh.experiments.comparison import entries
 from fairweigh.experiments.comparison.post_processing import best_chances
 from fairweigh.experiments.comparison.problem import CHECKING_SHARE, Problem
 from fairweigh.methods.head import fit_head
+from fairweigh.models.classifier import FairClassifier
 from fairweigh.nn.modes import seeded
 from fairweigh.workflows.ordinary import ordinary_risks
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from fairweigh.auditing.intervals import TAIL, UNDEFINED, Estimate
 from fairweigh.experiments.comparison.problem import TEST_SHARE
 from fairweigh.experiments.comparison.study import ACCURACY, FIGURES, ODDS
+from fairweigh.stats.intervals import TAIL, UNDEFINED, Estimate
 
 
 def estimate(values: pd.Series, rows: float = np.inf) -> Estimate:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing import intervals
 from fairweigh.common.errors import InputError
 from fairweigh.experiments.comparison.entries import (
     CANDIDATES,
@@ -23,6 +22,7 @@ from fairweigh.experiments.comparison.jobs import Job, Result
 from fairweigh.experiments.comparison.post_processing import frontier
 from fairweigh.experiments.comparison.problem import Problem
 from fairweigh.experiments.comparison.running import Runner
+from fairweigh.stats import intervals
 
 ACCURACY, SELECTED = "accuracy", "selection_rate"
 PARITY, ODDS = "demographic_parity", "equalized_odds_sum"

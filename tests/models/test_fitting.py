@@ -180,8 +180,6 @@ def test_a_refit_forgets_the_earlier_columns(quick, X, y):
 
 
 def test_a_batch_too_large_for_the_gpu_is_named(quick, X, y, monkeypatch):
-    monkeypatch.setattr(
-        "fairweigh.estimator.fitting.train", Mock(side_effect=torch.OutOfMemoryError)
-    )
+    monkeypatch.setattr("fairweigh.models.fitting.train", Mock(side_effect=torch.OutOfMemoryError))
     with pytest.raises(InputError, match="Lower `batch_size`"):
         quick().fit(X, y)

@@ -10,16 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
-from fairweigh.adjusting import diagnostics
 from fairweigh.adjusting.adjust import adjust, check_evidence, unadjusted
-from fairweigh.adjusting.explanation import Explainer
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.inlets import Inlets
-from fairweigh.adjusting.model import FairModel, Reader
 from fairweigh.adjusting.people import People, sample
-from fairweigh.adjusting.record import Record, described_data
 from fairweigh.adjusting.rule import Rule
-from fairweigh.adjusting.scores import read_scores
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.changes import profiles_of, spread
 from fairweigh.data.features import Features
@@ -27,6 +22,11 @@ from fairweigh.data.rows import as_frame, row_order
 from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors
+from fairweigh.models import diagnostics
+from fairweigh.models.explanation import Explainer
+from fairweigh.models.model import FairModel, Reader
+from fairweigh.models.record import Record, described_data
+from fairweigh.models.scores import read_scores
 from fairweigh.risk.calibration import Calibration
 from fairweigh.risk.linear import Linear
 

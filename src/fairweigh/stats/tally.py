@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fairweigh.auditing.cells import RATES, OutcomeCells
-from fairweigh.auditing.intervals import Rates
 from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.stats.cells import RATES, OutcomeCells
+from fairweigh.stats.intervals import Rates
 
 # Variances are taken with this many rows added to each count, or a count of none would seem sure.
 PADDING = 0.5

@@ -17,11 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from fairweigh.adjusting.adjust import check_evidence
-from fairweigh.adjusting.explanation import Explainer
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.inlets import Inlets
-from fairweigh.adjusting.model import FairModel, Reader
-from fairweigh.adjusting.record import Record, described_data
 from fairweigh.adjusting.rule import Rule
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.changes import profiles_of
@@ -29,15 +26,18 @@ from fairweigh.data.names import Names
 from fairweigh.data.rows import matched, take
 from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
-from fairweigh.estimator import fitting
-from fairweigh.estimator.embedding import Erasure
-from fairweigh.estimator.rebuilding import holder, rebuilt
 from fairweigh.files.model_file import Tensors
 from fairweigh.methods import METHODS
 from fairweigh.modalities.base import Setup
 from fairweigh.modalities.choosing import modality_of
 from fairweigh.modalities.custom import Augmentation
 from fairweigh.modalities.sharing import shared
+from fairweigh.models import fitting
+from fairweigh.models.embedding import Erasure
+from fairweigh.models.explanation import Explainer
+from fairweigh.models.model import FairModel, Reader
+from fairweigh.models.rebuilding import holder, rebuilt
+from fairweigh.models.record import Record, described_data
 from fairweigh.nn.modes import read_device, seeded
 from fairweigh.risk.linear import Linear
 from fairweigh.training.distributed import from_leader

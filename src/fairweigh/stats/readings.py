@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from fairweigh.auditing.intervals import Estimate
+from fairweigh.stats.intervals import Estimate
 
 T = TypeVar("T", covariant=True)
 U = TypeVar("U")

@@ -7,10 +7,10 @@ import torch
 from torch import nn
 
 from fairweigh.common.errors import InputError, listing
-from fairweigh.estimator.embedding import PREFIX
 from fairweigh.files.model_file import Tensors
 from fairweigh.modalities.base import Modality
 from fairweigh.modalities.choosing import modality_named
+from fairweigh.models.embedding import PREFIX
 from fairweigh.training.network import Network
 
 

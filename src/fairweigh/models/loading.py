@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from fairweigh.adjusting.adjuster import FairAdjuster
 from fairweigh.files.model_file import opened_model
+from fairweigh.models.adjuster import FairAdjuster
 
 
 def load(path: str | Path, encoder: Any = None) -> Any:
@@ -12,6 +12,6 @@ def load(path: str | Path, encoder: Any = None) -> Any:
     with opened_model(path) as (described, tensors):
         if described["model"] == "FairAdjuster":
             return FairAdjuster.opened(described, tensors)
-        from fairweigh.estimator.classifier import FairClassifier
+        from fairweigh.models.classifier import FairClassifier
 
         return FairClassifier.opened(described, tensors, encoder)

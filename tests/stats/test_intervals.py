@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from fairweigh.auditing.intervals import Rates, gap
+from fairweigh.stats.intervals import Rates, gap
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "audit_coverage.py"
 simulation = SimpleNamespace(**runpy.run_path(str(SCRIPT)))

@@ -14,12 +14,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairweigh.adjusting.adjust import point_for
-from fairweigh.adjusting.explanation import Explainer
 from fairweigh.adjusting.goal import check_settings
 from fairweigh.adjusting.inlets import Inlets
-from fairweigh.adjusting.points import points_table
-from fairweigh.adjusting.reasons import Wording, top_reasons
-from fairweigh.adjusting.record import Record, as_json
 from fairweigh.adjusting.rule import Rule, Scorecard
 from fairweigh.common.errors import FairweighWarning, InputError
 from fairweigh.data import changes
@@ -32,6 +28,10 @@ from fairweigh.data.survey import Kind
 from fairweigh.data.targets import accuracy
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors, write_model
+from fairweigh.models.explanation import Explainer
+from fairweigh.models.points import points_table
+from fairweigh.models.reasons import Wording, top_reasons
+from fairweigh.models.record import Record, as_json
 from fairweigh.risk.linear import one_blas_thread
 
 

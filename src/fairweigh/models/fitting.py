@@ -13,19 +13,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairweigh.adjusting import diagnostics
 from fairweigh.adjusting.adjust import adjust, unadjusted
 from fairweigh.adjusting.people import People, sample
-from fairweigh.adjusting.record import Record
 from fairweigh.adjusting.rule import Rule
 from fairweigh.common.errors import InputError
 from fairweigh.data.sampling import thinned
 from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
-from fairweigh.estimator.embedding import Erasure, collapse
 from fairweigh.methods.base import Learned, Method
 from fairweigh.modalities.base import Modality, Setup, Source
 from fairweigh.modalities.sharing import shared
+from fairweigh.models import diagnostics
+from fairweigh.models.embedding import Erasure, collapse
+from fairweigh.models.record import Record
 from fairweigh.nn.modes import generator
 from fairweigh.nn.weights import digest_of
 from fairweigh.training import distributed

@@ -1,0 +1,1 @@
+"""Who is in which group, from known groups, probabilities, names and places."""

@@ -1,1 +1,0 @@
-"""`FairClassifier`: its fit, its embedding, and opening a saved one."""

@@ -1,0 +1,1 @@
+"""Both estimators, what they share, `load`, and the reasons for a decision."""

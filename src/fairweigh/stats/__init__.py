@@ -1,0 +1,1 @@
+"""Counts, estimates and intervals. Nothing here knows of reports or privacy."""
