@@ -1,3 +1,5 @@
+import runpy
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -86,3 +88,15 @@ def tiny(tmp_path_factory, filler):
 @pytest.fixture(scope="session")
 def encoder(tiny):
     return tiny()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def made_up():
+    """The made-up populations of the benchmark of coverage."""
+    script = Path(__file__).parents[1] / "benchmarks" / "audit_people.py"
+    return SimpleNamespace(**runpy.run_path(str(script)))
