@@ -56,11 +56,20 @@ def tiny(tmp_path_factory, filler):
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
     from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast
 
-    def save(architecture="bert", pooling="mean", dense=False, pools_prompt=True, **options):
+    def save(
+        architecture="bert",
+        pooling="mean",
+        dense=False,
+        pools_prompt=True,
+        byte_level=False,
+        settings=(),
+        **options,
+    ):
         folder = tmp_path_factory.mktemp("encoder")
         names = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", *filler, "strong", "weak", "query", ":"]
         tokens = Tokenizer(models.WordLevel({n: i for i, n in enumerate(names)}, "[UNK]"))
-        tokens.pre_tokenizer = pre_tokenizers.Whitespace()
+        splitter = pre_tokenizers.ByteLevel if byte_level else pre_tokenizers.Whitespace
+        tokens.pre_tokenizer = splitter()
         ends = [("[CLS]", 0), ("[SEP]", 2)]
         tokens.post_processor = processors.TemplateProcessing("[CLS] $A [SEP]", None, ends)
         special = {"pad_token": "[PAD]", "sep_token": "[SEP]"}
@@ -70,7 +79,7 @@ def tiny(tmp_path_factory, filler):
         sizes |= {"vocab_size": len(names), "pad_token_id": 1, "initializer_range": 0.3}
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
-            config = AutoConfig.for_model(architecture, **sizes)
+            config = AutoConfig.for_model(architecture, **sizes | dict(settings))
             AutoModel.from_config(config).save_pretrained(folder)
             parts = [
                 Transformer(str(folder), max_seq_length=24),

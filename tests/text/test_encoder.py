@@ -1,11 +1,14 @@
 """The sentence encoder, against sentence-transformers' own."""
 
 import pickle
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 
 from fairweigh import InputError
@@ -17,6 +20,9 @@ from fairweigh.modalities.text.transformer import ARCHITECTURES
 
 TEXTS = ["strong", "bale weak ciso demp", "fork 好 👍 gale liso memp nork pale", "weak strong"]
 PROMPTED = {"prompts": {"plain": "query: "}, "default_prompt_name": "plain"}
+DEBERTA_V3 = {"relative_attention": True, "position_buckets": 8, "share_att_key": True}
+DEBERTA_V3 |= {"pos_att_type": ["p2c", "c2p"], "norm_rel_ebd": "layer_norm"}
+DEBERTA_XL = {"conv_kernel_size": 3, "conv_act": "gelu", "embedding_size": 8}
 
 
 def opened(name, **options):
@@ -35,6 +41,9 @@ def reference(name, texts, **options):
         *({"pooling": name} for name in ("cls", "max", "lasttoken")),
         {"dense": True, **PROMPTED},
         {"pools_prompt": False, **PROMPTED},
+        {"byte_level": True, "pools_prompt": False, **PROMPTED},
+        {"pooling": "cls", "pools_prompt": False, **PROMPTED},
+        *({"architecture": "deberta-v2", "settings": own} for own in (DEBERTA_V3, DEBERTA_XL)),
     ],
     ids=lambda made: str(next(iter(made.items()))),
 )
@@ -92,3 +101,29 @@ def test_encoders_that_a_file_cannot_hold_are_refused(tiny, tmp_path):
         opened(tiny(), prompt="query: " * 10)
     with pytest.raises(InputError, match=r'could not be opened.*encoder="ngrams"'):
         opened(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "harm", [Path.unlink, lambda file: file.write_bytes(file.read_bytes()[:9])]
+)
+@pytest.mark.parametrize(
+    "name",
+    ["config.json", "model.safetensors", "modules.json", "tokenizer.json", "1_Pooling/config.json"],
+)
+def test_a_folder_with_a_missing_or_damaged_file_is_refused(encoder, tmp_path, name, harm):
+    harm(shutil.copytree(encoder, tmp_path / "copy") / name)
+    with pytest.raises(InputError, match=r"could not be opened|is incomplete"):
+        opened(tmp_path / "copy")
+
+
+def test_a_vocabulary_or_weights_that_the_library_would_make_up_are_refused(encoder, tmp_path):
+    wordless, partial = (shutil.copytree(encoder, tmp_path / name) for name in "ab")
+    (wordless / "tokenizer.json").unlink()
+    (wordless / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+    with pytest.raises(InputError, match="its vocabulary has"):
+        opened(wordless)
+    weights = load_file(partial / "model.safetensors")
+    del weights["embeddings.word_embeddings.weight"]
+    save_file(weights, partial / "model.safetensors")
+    with pytest.raises(InputError, match=r"no weights for.*word_embeddings"):
+        opened(partial)

@@ -1,8 +1,10 @@
 """A sentence encoder from the model hub or a folder, through sentence-transformers."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 from torch import nn
 from transformers.utils import logging
 
-from fairweigh.common.errors import InputError, listing
+from fairweigh.common.errors import FairweighWarning, InputError, listing
 from fairweigh.modalities.text.transformer import (
     ARCHITECTURES,
     MOST_TOKENS,
@@ -21,6 +23,8 @@ from fairweigh.modalities.text.transformer import (
     Transformer,
     own_settings,
 )
+
+LEAST_VOCABULARY = 0.9  # of the tokens that have weights. A few rows are often left spare.
 
 
 def download(name: str, prompt: str | None) -> Transformer:
@@ -38,6 +42,8 @@ def download(name: str, prompt: str | None) -> Transformer:
     )
     if architecture not in ARCHITECTURES or pooling not in POOLINGS or tokenizer is None:
         raise unfit
+    if fault := _missing_part(name, first):
+        raise InputError(f'The encoder "{name}" is incomplete: {fault}. Copy or fetch it again.')
     if len(first.tokenizer.tokenize(prompt)) > _window(first) // 2:
         raise InputError(
             f'The `prompt` takes over half of what "{name}" reads at once. Shorten it.'
@@ -78,13 +84,35 @@ def _original(name: str) -> Any:
             return SentenceTransformer(
                 name, device="cpu", trust_remote_code=False, model_kwargs={"dtype": torch.float32}
             )
-    except (OSError, ValueError) as error:
+    except Exception as error:  # each library that reads one of its files raises its own kind
         raise InputError(
-            f'The encoder "{name}" could not be opened. Give a folder that holds a '
+            f'The encoder "{name}" could not be opened. Give a folder that holds a whole '
             "sentence-transformers model, or the name of one on huggingface.co, which is fetched "
             "once and so needs a connection. A model that brings its own code is refused. To do "
             'without one, set `encoder="ngrams"`.'
         ) from error
+
+
+def _missing_part(name: str, first: Any) -> str | None:
+    """What the libraries would make up in silence: a vocabulary, a pooling or weights."""
+    tokens, embedded = len(first.tokenizer), first.config.vocab_size
+    if tokens < LEAST_VOCABULARY * embedded:
+        fault = f"its vocabulary has {tokens:,} tokens, and its weights are for {embedded:,}"
+        if set(first.tokenizer(PROBE)["input_ids"]) <= set(first.tokenizer.all_special_ids):
+            return fault
+        warnings.warn(f'The encoder "{name}" may be incomplete: {fault}.', FairweighWarning, 2)
+    folder = Path(name)
+    if not folder.is_dir():
+        return None
+    if any(folder.glob("*_Pooling")) and not (folder / "modules.json").exists():
+        return "it has no modules.json"
+    with _quietly(), torch.random.fork_rng([]):
+        _, loading = type(first.auto_model).from_pretrained(
+            first.config.name_or_path, output_loading_info=True
+        )
+    # The pooler is a head for other tasks, which no sentence's vector passes through.
+    absent = sorted(key for key in loading["missing_keys"] if not key.startswith("pooler."))
+    return f"it has no weights for {listing(absent, most=3)}" if absent else None
 
 
 @contextmanager

@@ -20,6 +20,14 @@ ARCHITECTURES = (
     *("albert", "bert", "camembert", "deberta-v2", "distilbert", "electra"),
     *("modernbert", "mpnet", "qwen3", "roberta", "xlm-roberta"),
 )
+# Settings that an architecture's layers read, although its configuration doesn't declare them.
+UNDECLARED = {
+    "deberta-v2": {
+        *("attention_head_size", "conv_act", "conv_groups", "conv_kernel_size", "embedding_size"),
+        *("norm_rel_ebd", "position_buckets", "share_att_key"),
+    },
+    "modernbert": {"head_dim"},
+}
 POOLINGS = ("mean", "cls", "lasttoken", "max")
 PROBE = "The application arrived on Monday, and we answered it."
 MOST_DRIFT = 0.02  # between two vectors of length 1, which half precision stays well within
@@ -64,6 +72,7 @@ class Recipe:
 def own_settings(architecture: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Without those that every architecture has, some of which name code to fetch and run."""
     known = AutoConfig.for_model(architecture).to_dict().keys() - PreTrainedConfig().to_dict()
+    known |= UNDECLARED.get(architecture, set())
     return {name: value for name, value in settings.items() if name in known}
 
 
@@ -110,7 +119,12 @@ class Running:
         self.probed = transformer.probed
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
-        self.prompt_length = len(self._ids([self.recipe.prompt.rstrip()])[0])
+        recipe = self.recipe
+        # A prompt's last space may join the text's first token, so windows don't repeat it.
+        # sentence-transformers does count it among the tokens that pooling skips.
+        repeated, skipped = self._ids([recipe.prompt.rstrip(), recipe.prompt])
+        self.prompt_length = len(repeated)
+        self.first_pooled = 0 if recipe.pools_prompt else len(recipe.opening) + len(skipped)
         # Built anew, since a model file lacks tables such as the positions' numbers.
         self.layers = _layers(self.recipe).eval().requires_grad_(False)
         self.layers.load_state_dict(transformer.layers.state_dict())
@@ -175,9 +189,10 @@ class Running:
         filler = [body.config.pad_token_id or 0] * longest
         ids = torch.tensor([(window + filler)[:longest] for window in windows])
         lengths, places = torch.tensor([*map(len, windows)])[:, None], torch.arange(longest)
-        first = 0 if recipe.pools_prompt else len(recipe.opening) + self.prompt_length
-        ends = {"cls": places == 0 * lengths, "lasttoken": places == lengths - 1}
-        pooled = ends.get(recipe.pooling, (places >= (lengths - 1).clamp(max=first)))
+        last = lengths - 1
+        first = last.clamp(max=self.first_pooled)
+        ends = {"cls": places == first, "lasttoken": places == last}
+        pooled = ends.get(recipe.pooling, places >= first)
         ids, present, pooled = (
             part.to(self.device) for part in (ids, places < lengths, pooled & (places < lengths))
         )
