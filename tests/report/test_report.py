@@ -24,6 +24,7 @@ from fairweigh.report import (
     Section,
     Table,
     Text,
+    glossary,
 )
 
 NAMES = ["<script>alert(1)</script>", "$5-$10", "=1+1", "[bold]x[/]", "_女性", "\x1b[2Jx"]
@@ -182,3 +183,10 @@ def test_chromium_shows_the_report_wide_and_narrow(page, tmp_path):
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=90).stdout
     for width in (360, 1100):
         assert f"[{width} 0 {page.count('<svg')} What the audit found]" in dom
+
+
+def test_a_glossary_has_only_the_terms_that_the_page_shows():
+    terms = dict.fromkeys(["Rate", "Likely range", "Loss", "Private", "Precision"], "Its meaning.")
+    (used,) = glossary(every_block().sections, terms).blocks
+    assert list(used.facts) == ["Rate", "Likely range", "Loss"]
+    assert not glossary([Section("plain", "Plain", [Text("No term.")])], terms).blocks

@@ -3,6 +3,7 @@
 from fairweigh.report.blocks import Block, Column, Facts, Images, Section, Table, Text, Tone
 from fairweigh.report.charts import Interval, IntervalChart, LineChart, Point, ScatterChart
 from fairweigh.report.document import Report
+from fairweigh.report.glossary import glossary
 
 __all__ = [
     "Block",
@@ -19,4 +20,5 @@ __all__ = [
     "Table",
     "Text",
     "Tone",
+    "glossary",
 ]

@@ -68,9 +68,13 @@ class LineChart(Chart):
 
 @dataclass(frozen=True)
 class ScatterChart(Chart):
-    """Each series' points with their error bars, and a grey line through `frontier`."""
+    """Each series' points with their error bars, and a grey line through those of `frontier`.
+
+    `levels` draws a named dashed line across the chart at each given y.
+    """
 
     kind = "scatter_chart"
     series: Mapping[str, Sequence[Point]]
     _: KW_ONLY
     frontier: Sequence[Point] = ()
+    levels: Mapping[str, float] = field(default_factory=dict)

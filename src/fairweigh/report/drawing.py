@@ -69,6 +69,9 @@ def svg(chart: Chart) -> str:
                 _lines(axes, chart)
             case ScatterChart():
                 _scatter(axes, chart)
+        if chart.y_style == "points" and not axes.dataLim.y0 < 0:
+            # A cut axis would make a small change in a gap look large.
+            axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         output = StringIO()
         nothing = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(output, format="svg", metadata=nothing, transparent=True)
@@ -123,13 +126,15 @@ def _lines(axes: Axes, chart: LineChart) -> None:
         if any(point.y_range for point in points):
             low, high = np.transpose([point.y_range or (math.nan, math.nan) for point in points])
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
-    if chart.y_style == "points" and not axes.dataLim.y0 < 0:
-        axes.set_ylim(bottom=0)  # A cut axis would make a small change in a gap look large.
 
 
 def _scatter(axes: Axes, chart: ScatterChart) -> None:
     frontier = chart.frontier
-    axes.plot([p.x for p in frontier], [p.y for p in frontier], color=GREY, linewidth=1)
+    axes.plot([p.x for p in frontier], [p.y for p in frontier], ".-", color=GREY, linewidth=1)
+    for name, y in chart.levels.items():
+        axes.axhline(y, color=GREY, linestyle="--", linewidth=1)
+        across = axes.get_yaxis_transform()
+        axes.text(0.01, y, name, transform=across, va="bottom", color=GREY, size=8.5)
     for name, colour, marker in looks(chart):
         points = chart.series[name]
         for point in points:
@@ -140,4 +145,4 @@ def _scatter(axes: Axes, chart: ScatterChart) -> None:
             if point.label:
                 beside = {"xytext": (5, 5), "textcoords": "offset points", "size": 8.5}
                 axes.annotate(_wrapped(point.label), (point.x, point.y), **beside)  # type: ignore[arg-type]
-        axes.plot([p.x for p in points], [p.y for p in points], marker, color=colour)
+        axes.plot([p.x for p in points], [p.y for p in points], marker, color=colour, ms=8)
