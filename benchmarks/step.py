@@ -16,7 +16,7 @@ from torchvision.models import resnet18
 
 from fairweigh import FairClassifier, load_adult
 from fairweigh.adjusting.goal import Goal
-from fairweigh.data.targets import Targets
+from fairweigh.data.dataset import Dataset
 from fairweigh.methods import METHODS, Method
 from fairweigh.modalities.base import Setup
 from fairweigh.modalities.choosing import modality_of
@@ -88,12 +88,12 @@ def task_for(
     X: object, y: object, batch_size: int = 256, encoder: str | None = None, **options: object
 ) -> Task:
     """What `fit` hands to a method. `options` are the encoder's."""
-    kind, targets = modality_of(X, encoder, None), Targets.read(X, y, None, None, None)
+    kind, data = modality_of(X, encoder, None), Dataset.for_fit(X, y)
     rows, setup = kind.rows(X), Setup(DEVICE, encoder, None, options or None)
     modality = kind.fit(rows, setup)
     _, source = fitting.prepared(modality, rows, setup)
-    goal = Goal.read(FairClassifier().get_params(), targets)
-    return Task(modality, source, targets, goal, None, batch_size, DEVICE)
+    goal = Goal.read(FairClassifier().get_params(), data)
+    return Task(modality, source, data, goal, None, batch_size, DEVICE)
 
 
 def reweighting(task: Task) -> Method:

@@ -252,7 +252,7 @@ assert "torch" not in sys.modules
 @pytest.mark.parametrize(
     ("settings", "change", "message"),
     [
-        ({}, lambda points: points.mask(points.index == 7), "first row 7"),
+        ({}, lambda points: points.mask(points.index == 7), "first in row 7"),
         ({}, lambda points: np.random.default_rng(10).random(len(points)), "than chance would"),
         ({}, lambda points: points[1:], "7,999 rows"),
         ({"threshold": 0.26}, None, "scores' own scale"),

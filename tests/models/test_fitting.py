@@ -10,15 +10,15 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from fairweigh import FairClassifier, FairweighWarning, InputError
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import find_class
-from fairweigh.data.targets import Targets
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
 
 
 def encoded(y):
-    targets = Targets.read(y, y)
-    return targets.classes.tolist(), targets.labels.tolist()
+    data = Dataset.read(y, y)
+    return data.classes.tolist(), data.label_codes.tolist()
 
 
 @pytest.mark.parametrize(

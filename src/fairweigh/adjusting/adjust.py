@@ -17,8 +17,8 @@ from fairweigh.adjusting.search import Search
 from fairweigh.adjusting.trade_off import Appraiser, Candidate, trade_off
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.sampling import thinned
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import Codes, Floats
 from fairweigh.risk.linear import Linear, one_blas_thread, softmax
 
@@ -43,12 +43,12 @@ class Adjustment:
         return Rule(head, replace(self.scorecard, weights=weights), goal.judged, self.point)
 
 
-def check_evidence(targets: Targets, goal: Goal) -> None:
+def check_evidence(data: Dataset, goal: Goal) -> None:
     """Refuse, before any work, a target that nothing can measure."""
     if not goal.has_target:
         return
-    unused = _unused(sample(targets, 1, np.random.default_rng(0))[1])
-    if unused or not targets.attributes:
+    unused = _unused(sample(data, 1, np.random.default_rng(0))[1])
+    if unused or not data.attributes:
         raise InputError(
             f"Too few rows have a known group for {listing(unused)} to aim at a target."
             if unused
@@ -57,9 +57,9 @@ def check_evidence(targets: Targets, goal: Goal) -> None:
         )
 
 
-def _unused(targets: Targets) -> list[str]:
-    used = {group.attribute for group in memberships(targets)}
-    return [name for name in targets.attributes if name not in used]
+def _unused(data: Dataset) -> list[str]:
+    used = {group.attribute for group in memberships(data)}
+    return [name for name in data.attributes if name not in used]
 
 
 def point_for(trade_off: TradeOff, max_accuracy_loss: float) -> int:
@@ -69,11 +69,11 @@ def point_for(trade_off: TradeOff, max_accuracy_loss: float) -> int:
 
 def unadjusted(people: People, goal: Goal, start: Floats | None = None) -> Adjustment:
     """Only offsets: `start`, or else those that give the goal's selection rate."""
-    targets, notes = people.targets, list[str]()
+    data, notes = people.data, list[str]()
     if start is None:
-        start, notes = _offsets(people.logits, targets.weights, goal)
-    hits = (people.checked_logits + start).argmax(axis=1) == targets.labels[people.checked]
-    weights = targets.weights[people.checked]
+        start, notes = _offsets(people.logits, data.weights, goal)
+    hits = (people.checked_logits + start).argmax(axis=1) == data.label_codes[people.checked]
+    weights = data.weights[people.checked]
     accuracy = float(weights @ hits / (weights.sum() or np.nan))
     scorecard = Scorecard(np.zeros((1, 0, len(start))), start[None])
     return Adjustment(scorecard, [], 0, [], notes, (people.logits + start).argmax(axis=1), accuracy)
@@ -97,10 +97,10 @@ def _offsets(logits: Floats, weights: Floats, goal: Goal) -> tuple[Floats, list[
 
 def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generator) -> Adjustment:
     """Scorecards for each point of the trade-off, which select as many people as `plain` does."""
-    targets, risks, notes = people.targets, softmax(people.logits), list(plain.notes)
-    shares = targets.weights / targets.weights.sum()
+    data, risks, notes = people.data, softmax(people.logits), list(plain.notes)
+    shares = data.weights / data.weights.sum()
     with one_blas_thread():
-        if groups := memberships(targets):
+        if groups := memberships(data):
             stand_ins = estimated_groups(people, risks, groups, rng)
         else:
             blind = factors(people.traits(), risks).astype(np.float32)
@@ -121,7 +121,7 @@ def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generat
     weights = np.zeros((len(kept), people.features.shape[1], risks.shape[1]))
     weights[..., goal.judged] = [one.weights for one in kept]
     scorecard = Scorecard(weights, np.array([one.offsets for one in kept]))
-    if unused := _unused(targets):
+    if unused := _unused(data):
         effect = "those are left out" if groups else "the model was trained blind"
         notes.append(
             f"Too few rows have a known group for {listing(unused)}, so {effect}. "

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from fairweigh.common.errors import InputError, Requirement, listing, require
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import check_welcome, positive_class
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
 
 Constraint = Literal["equalized_odds", "equal_opportunity", "demographic_parity"]
@@ -39,18 +39,18 @@ class Goal:
     max_gap: float | None = None
 
     @classmethod
-    def read(cls, settings: Mapping[str, Any], targets: Targets) -> Self:
-        labels = targets.classes.tolist()
+    def read(cls, settings: Mapping[str, Any], data: Dataset) -> Self:
+        labels = data.classes.tolist()
         positive = positive_class(settings["pos_label"], labels)
         needing = [name for name in ONE_SIDED if settings.get(name) not in (None, {})]
         if settings["constraint"] == "equal_opportunity" and len(labels) == 2:
             needing.append("constraint")
         rate = settings["selection_rate"]
         if positive is not None and settings["pos_label"] is None:
-            share = np.mean(targets.labels[targets.labels >= 0] == positive)
+            share = np.mean(data.label_codes[data.label_codes >= 0] == positive)
             # To select most people where few have the label suggests that the other class is meant.
             if needing or (rate and (rate - 0.5) * (share - 0.5) <= 0):
-                check_welcome(targets.name, labels, positive, [*needing, "selection_rate"][0])
+                check_welcome(data.label_name, labels, positive, [*needing, "selection_rate"][0])
         if rate:
             needing.append("selection_rate")
         if positive is None and needing:

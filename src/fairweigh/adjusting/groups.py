@@ -13,7 +13,7 @@ from scipy.special import expit
 from fairweigh.adjusting.factors import main_axes, top_variances
 from fairweigh.adjusting.people import People
 from fairweigh.adjusting.posterior import Evidence, Posterior, learn_prior, posterior
-from fairweigh.data.targets import Targets
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import Codes, Floats
 
 LEAST_MEMBERS = 5
@@ -30,11 +30,11 @@ class Membership(NamedTuple):
     group: int
 
 
-def memberships(targets: Targets) -> list[Membership]:
+def memberships(data: Dataset) -> list[Membership]:
     """The groups with enough evidence of people inside and outside them, largest first."""
     found = []
-    for attribute in targets.attributes:
-        sizes = np.nansum(targets.chances(attribute), axis=0)
+    for attribute in data.attributes:
+        sizes = np.nansum(data.group_probabilities(attribute), axis=0)
         usable = np.flatnonzero(np.minimum(sizes, sizes.sum() - sizes) >= LEAST_MEMBERS)
         # With two groups, one's gap is the other's.
         found += [(sizes[g], attribute, g) for g in (usable[:1] if len(sizes) == 2 else usable)]
@@ -48,10 +48,10 @@ def estimated_groups(
 
     After the estimate come draws of its error, to first order.
     """
-    targets, classes = people.targets, risks.shape[1]
+    data, classes = people.data, risks.shape[1]
     values = np.hstack([people.features, risks], dtype=np.float32)
     design = Design.fit(values[rng.permutation(len(values))[:5000]], [*people.blocks, classes])
-    truth = np.where(targets.labels[:, None] < 0, risks, np.eye(classes)[targets.labels])
+    truth = np.where(data.label_codes[:, None] < 0, risks, np.eye(classes)[data.label_codes])
     columns = design(values)
     matrix = np.hstack([columns, truth, np.ones((len(truth), 1))], dtype=np.float32)
     fixed = np.repeat(FIXED_VARIANCES, [classes, 1])
@@ -59,7 +59,7 @@ def estimated_groups(
     posteriors: dict[Membership, Posterior] = {}
     for attribute in dict.fromkeys(group.attribute for group in groups):
         own = [group for group in groups if group.attribute == attribute]
-        found = _attribute(matrix, targets, own, design.blocks, fixed)
+        found = _attribute(matrix, data, own, design.blocks, fixed)
         posteriors |= zip(own, found, strict=True)
     draws = int(np.clip(MOST_STAND_INS // len(groups), 4, DRAWS))
     stand_ins = []
@@ -74,17 +74,17 @@ def estimated_groups(
 
 
 def _attribute(
-    matrix: Floats, targets: Targets, groups: list[Membership], blocks: Codes, fixed: Floats
+    matrix: Floats, data: Dataset, groups: list[Membership], blocks: Codes, fixed: Floats
 ) -> list[Posterior]:
     """Each group against the rest, from known groups and from probabilities alike.
 
     A probability b, of a group whose share is π, says that what it came from (a surname, say) is
     b/π times as likely in that group. A known group is a probability of 1.
     """
-    chances = targets.chances(groups[0].attribute)
+    chances = data.group_probabilities(groups[0].attribute)
     told = ~np.isnan(chances[:, 0])
     matrix, chances = matrix[told], chances[told]
-    shares = np.average(chances, axis=0, weights=targets.weights[told]) + 1e-12
+    shares = np.average(chances, axis=0, weights=data.weights[told]) + 1e-12
     likelihoods = chances / shares
     estimates = np.tile(shares, (len(chances), 1))
 

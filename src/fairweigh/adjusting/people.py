@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.sampling import thinned
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import Codes, Floats
 
 MOST_KNOWN, MOST_LABELLED, MOST_OTHERS = 5000, 15_000, 15_000
@@ -18,7 +18,7 @@ class People:
     features: Floats  # (rows, width), on which the scorecard gives points
     blocks: list[int]  # the lengths of the runs of features that describe one thing
     logits: Floats  # (rows, classes), of the risk
-    targets: Targets
+    data: Dataset
     traits: Callable[[], Floats]  # (rows, any), what unknown groups most likely go with
     # The labelled rows that can check a rule, and their logits from models that never saw them.
     checked: Codes
@@ -26,13 +26,13 @@ class People:
     bounds: Floats | None = None  # (2, width), on the selected class's points
 
 
-def sample(targets: Targets, width: int, rng: np.random.Generator) -> tuple[Codes, Targets]:
-    """As many rows as a fit needs, and their targets, weighted to stand for all rows."""
+def sample(data: Dataset, width: int, rng: np.random.Generator) -> tuple[Codes, Dataset]:
+    """As many rows as a fit needs, weighted to stand for all rows."""
     share = min(1, MOST_CELLS / width / (MOST_KNOWN + MOST_LABELLED + MOST_OTHERS))
     parts = [
-        (targets.has_group, round(MOST_KNOWN * max(share, 0.4))),
-        (targets.labels >= 0, round(MOST_LABELLED * share)),
-        (targets.weights > 0, round(MOST_OTHERS * share)),
+        (data.has_group, round(MOST_KNOWN * max(share, 0.4))),
+        (data.label_codes >= 0, round(MOST_LABELLED * share)),
+        (data.weights > 0, round(MOST_OTHERS * share)),
     ]
-    weights = thinned(targets.weights, parts, rng)
-    return np.flatnonzero(weights), targets.reweighted(weights)
+    weights = thinned(data.weights, parts, rng)
+    return np.flatnonzero(weights), data.reweighted(weights)

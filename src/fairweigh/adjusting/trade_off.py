@@ -39,14 +39,14 @@ class Appraiser:
     ) -> None:
         """`start` are the offsets that give the plain model's decisions."""
         self.people, self.risks, self.gaps, self.goal = people, risks, gaps, goal
-        self.shares = people.targets.weights / people.targets.weights.sum()
+        self.shares = people.data.weights / people.data.weights.sum()
         self._plain = (people.logits + start).argmax(axis=1)
         self.rates = self.shares @ np.eye(risks.shape[1])[self._plain]
         self._plain_accuracy = self._accuracy(self._plain)
         self._plain_hits = self._hits(people.checked_logits + start)
         self.narrowed = gaps.to_narrow(self._chosen(self._plain), goal)
         # A blind adjustment is a bet, and less is staked on the rough risks of few labels.
-        labels = (people.targets.labels >= 0).sum()
+        labels = (people.data.label_codes >= 0).sum()
         self._stake = 1 if gaps.attributes else min(1, labels / SMOOTH_LABELS) ** 0.5
         self.plain = self(np.zeros((people.features.shape[1], len(goal.judged))), start)
 
@@ -89,7 +89,7 @@ class Appraiser:
         return float(self.shares @ self.risks[np.arange(len(decisions)), decisions])
 
     def _hits(self, scores: Floats) -> Floats:
-        return (scores.argmax(axis=1) == self.people.targets.labels[self.people.checked]) * 1.0  # type: ignore[no-any-return]
+        return (scores.argmax(axis=1) == self.people.data.label_codes[self.people.checked]) * 1.0  # type: ignore[no-any-return]
 
     def _most_lost(
         self, expected: float, measured: float, shares: Floats, decisions: Codes

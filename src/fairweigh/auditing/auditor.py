@@ -16,7 +16,6 @@ from fairweigh.auditing.gaps import Judge
 from fairweigh.auditing.hiring import check_hiring, check_rates
 from fairweigh.auditing.inputs import read_table
 from fairweigh.auditing.measures import measure, rows_to_measure, shared_alpha
-from fairweigh.auditing.outcomes import CodedOutcomes, cut_alike
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.proxies import read_representation
 from fairweigh.auditing.reader import OutcomeReader
@@ -31,6 +30,7 @@ from fairweigh.data.labels import find_class
 from fairweigh.data.probabilities import read_probabilities
 from fairweigh.data.rows import as_table, row_order
 from fairweigh.data.segments import read_segments
+from fairweigh.data.selection import Selection, cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.stats.cells import OutcomeCells
 
@@ -172,8 +172,8 @@ class Auditor:
         return _differences(outcomes, [Compared.of(a, cells, self.rules) for a in singles])
 
     def _cells(
-        self, roster: Roster, outcomes: CodedOutcomes, baseline: Codes | Floats | None
-    ) -> tuple[CodedOutcomes, OutcomeCells]:
+        self, roster: Roster, outcomes: Selection, baseline: Codes | Floats | None
+    ) -> tuple[Selection, OutcomeCells]:
         if roster.unlabelled is not None:
             outcomes = replace(outcomes, truth=np.where(roster.unlabelled, -1, outcomes.truth))
         outcomes, rng = outcomes.take(roster.whole.rows), np.random.default_rng(self.seed)
@@ -183,7 +183,7 @@ class Auditor:
         return outcomes, OutcomeCells.of(outcomes.truth, *decisions)
 
     def _tables(
-        self, roster: Roster, outcomes: CodedOutcomes, baseline: Codes | Floats | None
+        self, roster: Roster, outcomes: Selection, baseline: Codes | Floats | None
     ) -> dict[str, Any]:
         outcomes, cells = self._cells(roster, outcomes, baseline)
         everyone, *attributes = (Compared.of(a, cells, self.rules) for a in roster.whole.attributes)
@@ -256,7 +256,7 @@ def _references(given: Any, attributes: list[Attribute]) -> dict[str, str]:
     return references
 
 
-def _differences(outcomes: CodedOutcomes, compared: list[Compared]) -> pd.DataFrame:
+def _differences(outcomes: Selection, compared: list[Compared]) -> pd.DataFrame:
     """`compared` is everyone, and then each single attribute."""
     everyone, *attributes = compared
     alpha = shared_alpha(outcomes, len(attributes))

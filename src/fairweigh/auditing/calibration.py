@@ -4,7 +4,7 @@ import numpy as np
 
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.evidence import GroupEvidence, weigh
-from fairweigh.auditing.outcomes import CodedOutcomes
+from fairweigh.data.selection import Selection
 from fairweigh.data.values import Floats
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.intervals import TAIL, Rates
@@ -16,7 +16,7 @@ Columns = dict[str, Floats]
 class ScoreBands:
     """Rows in ten bands of equal width, from 0 to 1 if the scores are probabilities."""
 
-    def __init__(self, outcomes: CodedOutcomes, position: int) -> None:
+    def __init__(self, outcomes: Selection, position: int) -> None:
         assert outcomes.scores is not None
         self.scores, self.low = outcomes.scores[:, position], outcomes.low
         least, most = self.scores.min(), self.scores.max()

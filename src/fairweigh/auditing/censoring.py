@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.common.errors import AS_CATEGORIES, InputError
+from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes
 
 NEARLY_ALL = 0.9
@@ -16,7 +16,7 @@ FEWEST_IN_CLASS = 10
 FEWEST_TO_BE_SURE = 100
 
 
-def check_no_stand_in(truth: Codes, classes: list[str], outcomes: CodedOutcomes) -> None:
+def check_no_stand_in(truth: Codes, classes: list[str], outcomes: Selection) -> None:
     """Refuse a class such as "not booked", which has the unselected while the others have none."""
     people, selected = (
         np.bincount(truth + 1, weights, len(classes) + 1)[1:]
@@ -34,7 +34,7 @@ def check_no_stand_in(truth: Codes, classes: list[str], outcomes: CodedOutcomes)
         )
 
 
-def without_filled_labels(outcomes: CodedOutcomes, predicts_label: bool) -> CodedOutcomes:
+def without_filled_labels(outcomes: Selection, predicts_label: bool) -> Selection:
     """With no labels for the unselected if all have one label, as when blanks were filled with 0.
 
     A model that `predicts_label` may truly miss nobody, but none rejects only the deserving.

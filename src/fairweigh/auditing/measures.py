@@ -22,8 +22,8 @@ from fairweigh.auditing.gaps import (
     Named,
     round_up,
 )
-from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.data.groups import UNKNOWN_GROUP
+from fairweigh.data.selection import Selection
 from fairweigh.data.values import Mask
 from fairweigh.stats import intervals
 from fairweigh.stats.cells import RATES
@@ -63,7 +63,7 @@ class Measures:
 
 
 def measure(
-    outcomes: CodedOutcomes,
+    outcomes: Selection,
     everyone: Compared,
     attributes: Sequence[Compared],
     judge: Judge,
@@ -114,7 +114,7 @@ def measure(
     )
 
 
-def shared_alpha(outcomes: CodedOutcomes, attributes: int) -> float:
+def shared_alpha(outcomes: Selection, attributes: int) -> float:
     """All the headline verdicts, of every class and attribute, share one chance of a false gap."""
     verdicts = len(HEADLINE) if outcomes.truth.max(initial=-1) >= 0 else 1
     return ALPHA / len(outcomes.targets) / max(attributes, 1) / verdicts

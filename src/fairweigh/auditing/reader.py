@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.censoring import check_no_stand_in, without_filled_labels
-from fairweigh.auditing.outcomes import CodedOutcomes, check_direction, direction, run_down
 from fairweigh.auditing.outputs import read_decisions, read_scores, scores_not_decisions
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
@@ -22,6 +21,7 @@ from fairweigh.data.labels import (
 )
 from fairweigh.data.probabilities import plain_names
 from fairweigh.data.rows import lined_up, one_column
+from fairweigh.data.selection import Selection, check_direction, direction, run_down
 from fairweigh.data.spelling import key_of, name_of
 from fairweigh.data.values import Codes, Floats, has_fractions, is_number
 
@@ -50,7 +50,7 @@ class OutcomeReader:
 
     def read(
         self, y_pred: Any, scores: Any, threshold: float | None, selected: Any, median: bool = False
-    ) -> CodedOutcomes:
+    ) -> Selection:
         """With `median`, scores that have no `threshold` are cut at theirs."""
         column = one_column(y_pred, self.reference, "y_pred")
         directed = selected is None or key_of(selected) in (LOW, HIGH)
@@ -70,7 +70,7 @@ class OutcomeReader:
             return replace(outcomes, scores=found, low=low and run_down(found, outcomes))
         return outcomes
 
-    def read_baseline(self, baseline: Any, model: CodedOutcomes) -> Codes | Floats:
+    def read_baseline(self, baseline: Any, model: Selection) -> Codes | Floats:
         """Another model's decisions or, as floats, its scores with the highest selected first."""
         table, positive = lined_up(baseline, self.reference, "baseline"), self._positive()
         column = table.iloc[:, 0]
@@ -83,7 +83,7 @@ class OutcomeReader:
             return np.asarray(scores.argmax(axis=1))
         return scores[:, 0] * (-1 if table.shape[1] == 1 and run_down(scores, model) else 1)
 
-    def _checked(self, outcomes: CodedOutcomes, selected: Any) -> CodedOutcomes:
+    def _checked(self, outcomes: Selection, selected: Any) -> Selection:
         if len(self.classes) > 2 and not self.are_stated:
             check_no_stand_in(self.truth, self.classes, outcomes)
         if not (self.has_pos_label and selected is not None):
@@ -92,7 +92,7 @@ class OutcomeReader:
         predicts_label = decision is None or self._find(decision, [decision]) is not None
         return without_filled_labels(outcomes, predicts_label)
 
-    def _baseline_decisions(self, column: pd.Series, model: CodedOutcomes) -> Codes:
+    def _baseline_decisions(self, column: pd.Series, model: Selection) -> Codes:
         what, positive = "baseline's predictions", self._positive()
         if positive is None:
             return self._predicted(column, what, may_add=False)
@@ -111,7 +111,7 @@ class OutcomeReader:
             )
         return decided
 
-    def _cut(self, column: pd.Series, threshold: float | None, selected: Any) -> CodedOutcomes:
+    def _cut(self, column: pd.Series, threshold: float | None, selected: Any) -> Selection:
         way = HIGH if selected is None else key_of(selected)
         if way not in (LOW, HIGH):
             raise InputError(
@@ -132,7 +132,7 @@ class OutcomeReader:
         outcomes = self._selecting(chosen)
         return replace(outcomes, scores=scores[:, None], low=low, decision=None, meaning=meaning)
 
-    def _chosen(self, column: pd.Series, selected: Any) -> CodedOutcomes:
+    def _chosen(self, column: pd.Series, selected: Any) -> Selection:
         if has_fractions(column):
             raise scores_not_decisions(column, "predictions", self.classes)
         codes, names = read_decisions(column, "predictions")
@@ -154,7 +154,7 @@ class OutcomeReader:
         outcomes = self._selecting(codes == (-1 if found is None else found))
         return replace(outcomes, decision=name, meaning=f'the decision "{name}"')
 
-    def _selecting(self, chosen: Any) -> CodedOutcomes:
+    def _selecting(self, chosen: Any) -> Selection:
         if (positive := self._positive()) is None:
             raise InputError(
                 f"One class is selected, but the labels are {listing(self.classes)}. "
@@ -217,15 +217,15 @@ class OutcomeReader:
         self.classes = [*self.classes, wanted]  # No row has it, as when nobody is selected.
         return len(self.classes) - 1
 
-    def _outcomes(self, positive: int | None, predicted: Codes) -> CodedOutcomes:
+    def _outcomes(self, positive: int | None, predicted: Codes) -> Selection:
         if positive is None:
             each = list(range(len(self.classes)))
-            return CodedOutcomes(self.classes, each, self.truth, predicted)
+            return Selection(self.classes, each, self.truth, predicted)
         recode = np.array([*(code == positive for code in range(len(self.classes))), -1])
         classes = ["the rest", self.classes[positive]]
         truth, chosen = recode[self.truth], (predicted == positive).astype(np.intp)
         meaning = f'the decision "{classes[1]}"'
-        return CodedOutcomes(classes, [1], truth, chosen, decision=classes[1], meaning=meaning)
+        return Selection(classes, [1], truth, chosen, decision=classes[1], meaning=meaning)
 
     def _target_scores(self, values: Any, name: str) -> Floats:
         table, positive = lined_up(values, self.reference, name), self._positive()

@@ -9,12 +9,12 @@ import pandas as pd
 from fairweigh.auditing import slices
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.inputs import Input, read_inputs, sample
-from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.auditing.phrases import read_phrases
 from fairweigh.auditing.proxies import find_proxies
 from fairweigh.data.drift import drift
 from fairweigh.data.names import names_a_birth
 from fairweigh.data.segments import Segments, dates_of
+from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes
 from fairweigh.stats.intervals import ALPHA
 
@@ -25,7 +25,7 @@ DRIFT_COLUMNS = ["column", "segment", "distance", "p_value", "drifted"]
 def search(
     table: pd.DataFrame | None,
     vectors: pd.DataFrame | None,
-    outcomes: CodedOutcomes,
+    outcomes: Selection,
     attributes: list[Attribute],
     segments: Segments | None,
     published: Codes,
@@ -68,7 +68,7 @@ def _repeats(column: Input, codes: Codes) -> bool:
 
 def _drift(
     table: pd.DataFrame,
-    outcomes: CodedOutcomes,
+    outcomes: Selection,
     segments: Segments | None,
     published: Codes,
     rng: np.random.Generator,

@@ -9,15 +9,15 @@ from fairweigh.auditing import patterns
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.gaps import Judge
 from fairweigh.auditing.measures import Measures, joined, measure, shared_alpha
-from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.auditing.roster import Part
+from fairweigh.data.selection import Selection
 from fairweigh.stats.intervals import ALPHA
 
 
 def by_segment(
     parts: Mapping[str, Part],
     periods: int,
-    outcomes: CodedOutcomes,
+    outcomes: Selection,
     pooled: list[Compared],
     measures: Measures,
 ) -> tuple[Measures, pd.DataFrame]:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.gaps import HEADLINE, Judge
-from fairweigh.auditing.outcomes import CodedOutcomes
 from fairweigh.auditing.reader import OutcomeReader
 from fairweigh.auditing.words import SUBJECTS
 from fairweigh.common.errors import InputError
 from fairweigh.data.rows import as_table, row_order
+from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes, Floats
 from fairweigh.demographics.likelihood import members
 from fairweigh.report import Column, Report, Section, Table, Text
@@ -104,7 +104,7 @@ def plan_survey(
     return plan
 
 
-def check_surveyed(attributes: list[Attribute], outcomes: CodedOutcomes) -> None:
+def check_surveyed(attributes: list[Attribute], outcomes: Selection) -> None:
     """Refuse a survey's own rows without the others, which alone give the cells' sizes."""
     sizes = np.sort(OutcomeCells.of(outcomes.truth, outcomes.predicted).sizes)
     known = min((attribute.known.mean() for attribute in attributes), default=0)
@@ -145,7 +145,7 @@ def _shared(room: Codes, claims: Floats, people: int) -> Codes:
     return asked
 
 
-def _described(cells: OutcomeCells, outcomes: CodedOutcomes, classes: list[str]) -> pd.DataFrame:
+def _described(cells: OutcomeCells, outcomes: Selection, classes: list[str]) -> pd.DataFrame:
     labels = decisions = outcomes.classes
     if len(outcomes.targets) == 1:
         rest = " or ".join(name for name in classes if name != labels[1])

@@ -1,39 +1,189 @@
-"""Rows with their labels and groups."""
+"""`Dataset`: all that is known of each row, parsed once for every command and every Python call."""
 
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairweigh.common.errors import InputError
-from fairweigh.data.rows import take
-from fairweigh.data.values import Mask
+from fairweigh.common import limits
+from fairweigh.common.errors import InputError, missing_column
+from fairweigh.data.columns import SHOWS
+from fairweigh.data.groups import Bins, read_groups
+from fairweigh.data.labels import class_array, classes_of, read_labels
+from fairweigh.data.probabilities import read_probabilities
+from fairweigh.data.protected import is_copy
+from fairweigh.data.rows import (
+    count_rows,
+    is_indexed,
+    lined_up,
+    named_columns,
+    one_column,
+    read_weights,
+    row_order,
+    take,
+)
+from fairweigh.data.scores import read_numbers, read_scores
+from fairweigh.data.segments import Segments, read_segments
+from fairweigh.data.spelling import NO_TEXT, key_of
+from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, as_floats, is_number
+
+LEAST_COMPARED, MOST_COMPARED = 30, 2000  # rows, to find a copy of the groups
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Inputs, labels and groups, row for row, on one index. A label or a group may be missing.
+    """Rows with their labels, groups and decisions, in one order and on one index.
 
-    `features` is whatever a model takes as `X`. `groups` has a column for each attribute, if any.
+    Attributes:
+        features: The model's inputs, as a model takes them for `X`, or None.
+        labels: The true outcomes, with dtype "category", and missing where a row has none.
+        groups: A categorical column for each attribute, missing where the group is unknown.
+        probabilities: By attribute, a column for each group. A row with no estimate is NaN.
+        weights: How much each row counts in a fit.
+        decisions: A model's predictions, with a column for each stage of the decision.
+            `Selection` says which of them mean selected.
+        scores: That model's scores: one column, or one for each class.
+        controls: Legitimate factors, held equal when groups are compared.
+        amounts: Numbers that people are given, such as a rate or a salary. NaN is none.
+        place: The ZIP code or census tract that the probabilities used, as it was written.
+        people: A code from 0 for each person, who may have several rows.
+        counts: How many people each row stands for in an audit.
+        segments: The kinds of case, or the periods, that an audit is repeated for.
+
+    A frame that nothing was given for has no columns, and the last four are then None.
     """
 
     features: Any
     labels: pd.Series
     groups: pd.DataFrame
+    probabilities: dict[str, pd.DataFrame]
+    weights: Floats
+    decisions: pd.DataFrame
+    scores: pd.DataFrame
+    controls: pd.DataFrame
+    amounts: pd.DataFrame
+    place: pd.Series | None = None
+    people: pd.Series | None = None
+    counts: Codes | None = None
+    segments: Segments | None = None
+
+    @classmethod
+    def read(
+        cls,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        decisions: Any = None,
+        sensitive_features: Any = None,
+        group_probabilities: Any = None,
+        scores: Any = None,
+        controls: Any = None,
+        amounts: Any = None,
+        place: Any = None,
+        person: Any = None,
+        counts: Any = None,
+        by: Any = None,
+        bins: Bins = None,
+        classes: Collection[Any] = (),
+    ) -> Self:
+        """Parse what `audit` or `fit` was given. Values with a pandas index are lined up by it.
+
+        The rows keep the order of `X`, which stays as it is. `classes` are surely classes, even if
+        one looks like a mark for no label.
+
+        >>> data = Dataset.read(y=["Y", "yes", "no", "?"], sensitive_features=list("abab"))
+        >>> data.classes.tolist(), data.label_codes.tolist(), data.attributes
+        (['Y', 'no'], [0, 0, 1, -1], ['group'])
+        """
+        given = X, y, decisions, sensitive_features, group_probabilities, scores, amounts
+        rows = count_rows(next(part for part in (X, decisions, *given) if part is not None))
+        reference = row_order(rows, *given, controls, place, person, counts, by, sample_weight)
+        index = reference.index if is_indexed(reference) else pd.RangeIndex(rows)
+        nothing = pd.DataFrame(index=index)
+
+        def table(values: Any, name: str) -> pd.DataFrame:
+            return nothing if values is None else lined_up(values, reference, name).set_axis(index)
+
+        def column(values: Any, name: str) -> pd.Series:
+            return one_column(values, reference, name).set_axis(index)
+
+        def named(values: Any, name: str, unnamed: str) -> pd.DataFrame:
+            columns = {} if values is None else named_columns(values, reference, name, unnamed)
+            on_index = {name: column.set_axis(index) for name, column in columns.items()}
+            return pd.DataFrame(on_index, index, copy=False)
+
+        weights, decided = read_weights(sample_weight, reference), table(decisions, "y_pred")
+        groups = nothing
+        if sensitive_features is not None:
+            groups = read_groups(sensitive_features, reference, bins).set_axis(index)
+        # A value that the model predicts is a class.
+        predicted = [
+            one for _, stage in decided.items() for one in stage.unique()[: limits.CLASSES]
+        ]
+        labels = pd.Series(pd.Categorical.from_codes(np.full(rows, UNKNOWN, np.int8), []), index)
+        if y is not None:
+            # As objects, so that 1 beside None stays a whole number.
+            y = np.array(y, object) if isinstance(y, list | tuple) else y
+            outcomes = column(y, "y" if decisions is None else "y_true")
+            labels = _weighted_labels(outcomes, weights, [*classes, *predicted])
+        return cls(
+            X,
+            labels,
+            groups,
+            read_probabilities(group_probabilities, reference, groups),
+            weights,
+            decided,
+            read_scores(table(scores, "scores")),
+            named(controls, "controls", "control"),
+            read_numbers(named(amounts, "amounts", "amount")),
+            None if place is None else column(place, "place"),
+            None if person is None else read_people(column(person, "person")),
+            None if counts is None else _read_counts(column(counts, "counts")),
+            None if by is None else read_segments(by, reference),
+        )
+
+    @classmethod
+    def for_fit(cls, X: Any, y: Any, sample_weight: Any = None, **more: Any) -> Self:
+        """As `read`, with what scikit-learn expects of a classifier's `fit`."""
+        if (rows := count_rows(X)) < 2:
+            raise InputError(f"Training needs at least two rows, but X has {rows} sample(s).")
+        if y is None:
+            raise InputError("This estimator requires y to be passed, but the target y is None.")
+        if getattr(y, "shape", ())[1:] == (1,):
+            from sklearn.exceptions import DataConversionWarning  # slow to import
+
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        data = cls.read(X, y, sample_weight, **more)
+        classes_of(data.labels)
+        return data
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    @property
-    def labelled(self) -> Mask:
-        return np.asarray(self.labels.notna())
-
     def take(self, rows: ArrayLike) -> Self:
         """The rows at these positions, or those that this mask marks."""
         positions = np.arange(len(self))[np.asarray(rows)]
-        return type(self)(*(take(part, positions) for part in vars(self).values()))
+
+        def taken(part: Any) -> Any:
+            if isinstance(part, Mapping):
+                return {name: taken(table) for name, table in part.items()}
+            if isinstance(part, Segments):
+                return part.take(positions)
+            return None if part is None else take(part, positions)
+
+        return type(self)(*(taken(getattr(self, field.name)) for field in fields(self)))
+
+    def reweighted(self, weights: Floats) -> Self:
+        """The rows that have one of these weights above zero."""
+        weighted = replace(self, weights=weights)
+        return weighted if weights.all() else weighted.take(weights > 0)
 
     def with_labels_on(self, share: float, seed: int) -> Self:
         """Hide labels at random, until at most this share of the rows has one."""
@@ -41,4 +191,114 @@ class Dataset:
             raise InputError(f"`labelled` must be a share, such as 0.1, but it is {share}.")
         order = np.random.default_rng(seed).permutation(np.flatnonzero(self.labelled))
         kept = np.isin(np.arange(len(self)), order[: round(share * len(self))])
-        return replace(self, labels=self.labels.convert_dtypes().where(kept))
+        return replace(self, labels=self.labels.where(kept))
+
+    def without_groups(self) -> Self:
+        """These rows as a blind fit sees them."""
+        return replace(self, groups=self.groups[[]], probabilities={}, place=None)
+
+    @property
+    def label_name(self) -> str:
+        """The name of the labels' column, if it has one."""
+        return self.labels.name if isinstance(self.labels.name, str) else ""
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The labels' classes, in order."""
+        return class_array(self.labels.cat.categories.tolist())
+
+    @cached_property
+    def label_codes(self) -> Codes:
+        """Each row's place in `classes`, or UNKNOWN."""
+        return np.array(self.labels.array.codes, np.intp)
+
+    @property
+    def labelled(self) -> Mask:
+        return self.label_codes != UNKNOWN
+
+    @property
+    def attributes(self) -> list[str]:
+        """Those with known groups, probabilities or both."""
+        return list(dict.fromkeys([*self.groups, *self.probabilities]))
+
+    @property
+    def has_group(self) -> Mask:
+        return np.asarray((self.group_codes != UNKNOWN).any(axis=1))
+
+    @property
+    def has_probabilities(self) -> Mask:
+        told = [table.iloc[:, 0].notna() for table in self.probabilities.values()]
+        return np.asarray(np.any([np.zeros(len(self), bool), *told], axis=0))
+
+    @property
+    def group_codes(self) -> Codes:
+        """(rows, attributes of `groups`)"""
+        codes = [column.array.codes for _, column in self.groups.items()]
+        return np.array(codes, dtype=np.intp).reshape(len(codes), len(self)).T
+
+    def group_probabilities(self, attribute: str) -> Floats:
+        """(rows, groups): 1 for a row's known group, and NaN if nothing is known of it."""
+        table = self.probabilities.get(attribute, pd.DataFrame(index=range(len(self))))
+        known = self.groups.get(attribute, pd.Series(np.nan, table.index)).astype("category").cat
+        names = known.categories.append(table.columns).unique()
+        probabilities = np.array(table.reindex(columns=names, fill_value=0), dtype=float)
+        probabilities[~(probabilities.sum(axis=1) > 0)] = np.nan
+        codes = known.codes.to_numpy()
+        probabilities[codes >= 0] = np.eye(len(names))[codes[codes >= 0]]
+        return probabilities
+
+    def among(self, X: pd.DataFrame, keep: Collection[str] | None) -> dict[str, str]:
+        """The columns of `X` that hold these groups or their probabilities, with the reason."""
+        if absent := [name for name in keep or () if name not in X]:
+            raise missing_column(absent[0], X.columns)
+        spare = [(name, column) for name, column in X.items() if name not in (keep or ())]
+        found = {}
+        for attribute, groups in self.groups.items():
+            rows = np.flatnonzero(groups.notna())[:MOST_COMPARED]
+            for name, column in spare:
+                if name == attribute or is_copy(column.iloc[rows], groups.iloc[rows]):
+                    found[name] = f'{SHOWS} the groups of "{attribute}"'
+        for table in self.probabilities.values():
+            told = table.reset_index(drop=True).dropna()[:MOST_COMPARED]
+            for name, column in spare:
+                if column.dtype.kind in "iuf" and len(told) >= LEAST_COMPARED:
+                    numbers = pd.Series(as_floats(column.iloc[told.index]), told.index)
+                    with np.errstate(all="ignore"):  # a constant has no correlation
+                        if told.corrwith(numbers).abs().max() > 0.999:
+                            found[name] = f"{SHOWS} a group's probability"
+        return found
+
+
+def read_people(ids: pd.Series) -> pd.Series:
+    """A code from 0 for each person. A row with no ID is a person of its own.
+
+    >>> read_people(pd.Series(["A1", None, "a1 ", "B2", "?"])).tolist()
+    [0, 2, 0, 1, 3]
+    """
+    codes, distinct = pd.factorize(ids)
+    if not is_number(ids):
+        keys = pd.Series(list(map(key_of, distinct)), dtype=object)
+        codes = np.r_[pd.factorize(keys.mask(keys.isin(NO_TEXT)))[0], UNKNOWN][codes]
+    blank = codes == UNKNOWN
+    codes[blank] = codes.max(initial=UNKNOWN) + 1 + np.arange(blank.sum())
+    return pd.Series(codes, ids.index, name=ids.name)
+
+
+def _weighted_labels(column: pd.Series, weights: Floats, classes: Collection[Any]) -> pd.Series:
+    """A row with no weight has no label, and so adds no class."""
+    if weights.all():
+        return read_labels(column, classes)
+    labels, codes = read_labels(column[weights > 0], classes), np.full(len(column), UNKNOWN)
+    codes[weights > 0] = labels.cat.codes
+    every = pd.Categorical.from_codes(codes, dtype=labels.dtype)
+    return pd.Series(every, column.index, name=column.name)
+
+
+def _read_counts(column: pd.Series) -> Codes:
+    counts = as_floats(read_numbers(column.to_frame(column.name or "counts")).iloc[:, 0])
+    if (wrong := ~((counts >= 0) & (counts == np.floor(counts)))).any():
+        raise InputError(
+            f"`counts` must be whole numbers of people, from 0 up, but row "
+            f'{column.index[wrong.argmax()]} has "{column.iloc[wrong.argmax()]}".'
+        )
+    return counts.astype(np.intp)

@@ -16,7 +16,7 @@ from fairweigh.data.labels import USUAL, class_key
 from fairweigh.data.names import words_of
 from fairweigh.data.protected import protected_attribute
 from fairweigh.data.refusals import is_no_answer
-from fairweigh.data.rows import is_indexed, lined_up, row_order
+from fairweigh.data.rows import is_indexed, named_columns
 from fairweigh.data.spelling import MAYBE_MISSING, NO_TEXT, key_of, merged, name_of
 from fairweigh.data.values import Floats, as_floats, has_fractions, is_number, round_cuts
 
@@ -45,7 +45,7 @@ def read_groups(sensitive_features: Any, reference: Any, bins: Bins = None) -> p
     >>> read_groups([25, 40, 70], range(3), bins=[40, 65])["group"].tolist()
     ['under 40', '40 to 64', '65 and over']
     """
-    columns = _columns(sensitive_features, reference)
+    columns = named_columns(sensitive_features, reference, "sensitive_features", "group")
     cuts = dict(bins) if isinstance(bins, Mapping) else {}
     if strangers := [name for name in cuts if name not in columns]:
         raise missing_column(strangers[0], columns)
@@ -68,23 +68,6 @@ def names_an_age(name: str) -> bool:
     """
     words = words_of(name).split()
     return not {"age", "aged", "agep"}.isdisjoint(words) and "code" not in words
-
-
-def _columns(features: Any, reference: Any) -> dict[str, pd.Series]:
-    parts = list(features.items()) if isinstance(features, Mapping) else [(None, features)]
-    reference = row_order(len(reference), reference, features)
-    columns: dict[str, pd.Series] = {}
-    for key, part in parts:
-        table = lined_up(part, reference, "sensitive_features")
-        for position, (label, column) in enumerate(table.items(), start=1):
-            unnamed = "group" if table.shape[1] == 1 else f"group {position}"
-            name = str(key if key is not None else label if isinstance(label, str) else unnamed)
-            if name in columns:
-                raise InputError(f'sensitive_features has two columns named "{name}". Rename one.')
-            columns[name] = column
-    if not columns:
-        raise InputError("sensitive_features has no columns. Give one, or leave it out.")
-    return columns
 
 
 def _bins_wanted(cuts: Cuts | None) -> bool:

@@ -105,7 +105,7 @@ def classes_of(labels: pd.Series) -> np.ndarray:
 
 
 def class_array(classes: Sequence[Any]) -> np.ndarray:
-    return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+    return np.array(classes, dtype=object if any(isinstance(c, str) for c in classes) else None)
 
 
 def is_usual(classes: Sequence[Any]) -> bool:

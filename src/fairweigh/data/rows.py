@@ -21,6 +21,15 @@ def row_order(rows: int, *given: Any) -> Any:
     return next((part for part in parts if is_indexed(part) and len(part) == rows), range(rows))
 
 
+def count_rows(values: Any) -> int:
+    """Of a table, a column, or a dict of either."""
+    if isinstance(values, Mapping) and values:
+        return count_rows(next(iter(values.values())))
+    if shape := getattr(values, "shape", ()):
+        return int(shape[0])
+    return len(values if isinstance(values, list | tuple) else as_table(values, "Each argument"))
+
+
 def as_table(values: Any, name: str) -> pd.DataFrame:
     """A value or a record for each row as a table."""
     if hasattr(values, "to_pandas"):  # polars and Arrow
@@ -59,6 +68,24 @@ def one_column(values: Any, reference: Any, name: str) -> pd.Series:
     if table.shape[1] != 1:
         raise InputError(f"{name} should be a 1d array or one column, but it has {table.shape[1]}.")
     return table.iloc[:, 0]
+
+
+def named_columns(values: Any, reference: Any, name: str, unnamed: str) -> dict[str, pd.Series]:
+    """A column, a table or a dict of columns, by name. Those with none are called `unnamed`."""
+    parts = list(values.items()) if isinstance(values, Mapping) else [(None, values)]
+    reference = row_order(len(reference), reference, values)
+    columns: dict[str, pd.Series] = {}
+    for key, part in parts:
+        table = lined_up(part, reference, name)
+        for position, (label, column) in enumerate(table.items(), start=1):
+            default = unnamed if table.shape[1] == 1 else f"{unnamed} {position}"
+            own = str(key if key is not None else label if isinstance(label, str) else default)
+            if own in columns:
+                raise InputError(f'{name} has two columns named "{own}". Rename one.')
+            columns[own] = column
+    if not columns:
+        raise InputError(f"{name} has no columns. Give one, or leave it out.")
+    return columns
 
 
 def read_weights(sample_weight: Any, reference: Any) -> Floats:

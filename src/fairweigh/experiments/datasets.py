@@ -33,4 +33,5 @@ def load_adult() -> Dataset:
             )
     rows = pd.concat(parts, ignore_index=True)
     features = rows.drop(columns=["income", "sex", "race", "fnlwgt"])
-    return Dataset(features, rows["income"].str.rstrip("."), rows[["sex", "race"]])
+    labels = rows["income"].str.rstrip(".")
+    return Dataset.read(features, labels, sensitive_features=rows[["sex", "race"]])

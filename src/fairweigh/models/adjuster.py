@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -17,16 +17,16 @@ from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.rule import Rule
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.changes import profiles_of, spread
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.features import Features
 from fairweigh.data.rows import as_frame, row_order
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors
 from fairweigh.models import diagnostics
 from fairweigh.models.explanation import Explainer
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.models.record import Record, described_data
-from fairweigh.models.scores import read_scores
+from fairweigh.models.scores import model_scores
 from fairweigh.risk.calibration import Calibration
 from fairweigh.risk.linear import Linear
 
@@ -96,6 +96,7 @@ class FairAdjuster(FairModel):
         scores: Any = None,
         sensitive_features: Any = None,
         group_probabilities: Any = None,
+        place: Any = None,
         on_read: Callable[[Reader], None] | None = None,
     ) -> Self:
         """Fit the scorecard. Labels, groups and probabilities may each be missing for any row.
@@ -103,35 +104,51 @@ class FairAdjuster(FairModel):
         The scores of labelled rows must come from a model that was not trained on those rows.
         """
         self.check_settings()
+        data = Dataset.for_fit(
+            X,
+            y,
+            sample_weight,
+            scores=scores,
+            sensitive_features=sensitive_features,
+            group_probabilities=group_probabilities,
+            place=place,
+        )
+        return self.fit_dataset(data, on_read=on_read)
+
+    def fit_dataset(
+        self, everyone: Dataset, *, on_read: Callable[[Reader], None] | None = None
+    ) -> Self:
+        """As `fit`, on rows that are parsed already."""
+        X = everyone.features
         rng, frame = np.random.default_rng(read_seed(self.random_state)), as_frame(X)
-        everyone = Targets.read(X, y, sample_weight, sensitive_features, group_probabilities)
         if len(everyone.classes) > 2:
             raise InputError(
                 "Only binary classification is supported: one score tells two classes apart, but "
                 f"the labels are {listing(everyone.classes)}. Merge some, or use FairClassifier."
             )
         goal = Goal.read(self.get_params(deep=False), everyone)
-        given = read_scores(scores, self.estimator, X, row_order(len(frame), X, y))
-        rows, targets = sample(everyone, 32 * frame.shape[1], rng)
-        check_evidence(targets, goal)
+        scores = everyone.scores if everyone.scores.shape[1] else None
+        given = model_scores(scores, self.estimator, X, everyone.labels)
+        rows, data = sample(replace(everyone, features=None), 32 * frame.shape[1], rng)
+        check_evidence(data, goal)
         drawn, values = frame.iloc[rows], given.to_numpy(float)[rows]
         is_score = {n: "it is the score" for n, c in drawn.items() if np.array_equal(c, values)}
-        features = Features.fit(drawn, targets.among(drawn, self.keep) | is_score, self.keep or ())
+        features = Features.fit(drawn, data.among(drawn, self.keep) | is_score, self.keep or ())
         if on_read:
             on_read(features)
 
-        (selected,), labelled = goal.judged, np.flatnonzero(targets.labels >= 0)
-        chosen = targets.labels[labelled] == selected
+        (selected,), labelled = goal.judged, np.flatnonzero(data.label_codes >= 0)
+        chosen = data.label_codes[labelled] == selected
         extremes = np.array([given.min(), given.max()])
         diagnostics.check_scores(values[labelled], chosen)
-        calibration = Calibration.fit(values[labelled], chosen, targets.weights[labelled], extremes)
+        calibration = Calibration.fit(values[labelled], chosen, data.weights[labelled], extremes)
         onto = np.eye(2)[[selected]]
         logits, encoded = calibration(values[:, None]) @ onto, features.encode(drawn)
         expanded = np.vstack(list(map(features.expand, features.split(encoded))), dtype=np.float32)
         bounds = features.bounds(self.monotone) if self.monotone else None
         traits = partial(features.traits, encoded)
         people = People(
-            expanded, features.blocks, logits, targets, traits, labelled, logits[labelled], bounds
+            expanded, features.blocks, logits, data, traits, labelled, logits[labelled], bounds
         )
         start = None
         if self.threshold is not None:
@@ -145,18 +162,18 @@ class FairAdjuster(FairModel):
         rule = adjustment.rule(head, goal)
         inputs = np.c_[logits[:, selected], people.features]
         notes = [
-            *diagnostics.about_columns(features, encoded, targets.labels, rng),
+            *diagnostics.about_columns(features, encoded, data.label_codes, rng),
             *diagnostics.too_sure(values[labelled], chosen),
             *adjustment.notes,
-            *diagnostics.weakness(adjustment, targets),
+            *diagnostics.weakness(adjustment, data),
         ]
         named = isinstance(given.name, str) and given.name not in features.kinds
         name = str(given.name) if named else SCORE
-        data = described_data(X, frame, everyone)
-        data |= {"learned_from": adjustment.attributes, "score": name}
-        average = np.average(inputs, axis=0, weights=targets.weights).tolist()
+        described = described_data(X, frame, everyone)
+        described |= {"learned_from": adjustment.attributes, "score": name}
+        average = np.average(inputs, axis=0, weights=data.weights).tolist()
         self.calibration_ = calibration
-        record = Record(everyone.classes.tolist(), data, average, adjustment.trade_off, notes)
+        record = Record(everyone.classes.tolist(), described, average, adjustment.trade_off, notes)
         record.profiles = profiles_of(features.columns, drawn.assign(**{name: values}), name)
         return self._adopt(rule, record, features)._warn()
 
@@ -169,14 +186,14 @@ class FairAdjuster(FairModel):
 
     def _inputs(self, X: Any, scores: Any = None) -> Iterator[Floats]:  # type: ignore[override]
         frame = self._rows(X)
-        values = read_scores(scores, self.estimator, X, row_order(len(frame), X)).to_numpy()
+        values = model_scores(scores, self.estimator, X, row_order(len(frame), X)).to_numpy()
         for features in self._table().batches(frame):
             batch, values = np.split(values, [len(features)])
             yield self._joined(batch[:, None].astype(float), features)
 
     def _explained(self, X: Any, scores: Any = None) -> tuple[Iterator[Floats], pd.DataFrame]:  # type: ignore[override]
         frame = self._rows(X)
-        given = read_scores(scores, self.estimator, X, row_order(len(frame), X)).to_numpy()
+        given = model_scores(scores, self.estimator, X, row_order(len(frame), X)).to_numpy()
         values = self._table().select(frame)
         values.insert(0, self.data_["score"], given)
         return self._inputs(X, given), values
@@ -185,7 +202,7 @@ class FairAdjuster(FairModel):
         frame, name = self._rows(X), self.data_["score"]
         if scores is None:  # an estimator keeps to its own scale
             return spread(frame), None
-        values = spread(read_scores(scores, None, X, row_order(len(frame), X))).to_numpy()
+        values = spread(model_scores(scores, None, X, row_order(len(frame), X))).to_numpy()
         return spread(frame).assign(**{name: values}), name
 
     def _explainer(self) -> Explainer:

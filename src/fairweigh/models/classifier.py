@@ -22,9 +22,9 @@ from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.rule import Rule
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.changes import profiles_of
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.names import Names
 from fairweigh.data.rows import matched, take
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors
 from fairweigh.methods import METHODS
@@ -146,6 +146,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         *,
         sensitive_features: Any = None,
         group_probabilities: Any = None,
+        place: Any = None,
         stream: Iterable[Any] | None = None,
         on_read: Callable[[Reader], None] | None = None,
     ) -> Self:
@@ -155,10 +156,27 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         `on_read` is told how `X` is read, before the long work.
         """
         self.check_settings()
-        method, device = METHODS[self.method], read_device(self.device)
+        data = Dataset.for_fit(
+            X,
+            y,
+            sample_weight,
+            sensitive_features=sensitive_features,
+            group_probabilities=group_probabilities,
+            place=place,
+        )
+        return self.fit_dataset(data, stream=stream, on_read=on_read)
+
+    def fit_dataset(
+        self,
+        everyone: Dataset,
+        *,
+        stream: Iterable[Any] | None = None,
+        on_read: Callable[[Reader], None] | None = None,
+    ) -> Self:
+        """As `fit`, on rows that are parsed already."""
+        X, method, device = everyone.features, METHODS[self.method], read_device(self.device)
         kind = modality_of(X, self.encoder, self.text)
         rows = kind.rows(X)
-        everyone = Targets.read(X, y, sample_weight, sensitive_features, group_probabilities)
         goal = Goal.read(self.get_params(deep=False), everyone)
         if (everyone.attributes and not method.learns_from_groups) or (
             everyone.probabilities and not method.adjusts
@@ -176,19 +194,19 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
                 # Only the default has a teacher, and so needs few unlabelled rows.
                 most = kind.most_rows(setup) if method.adjusts else None
                 weights = fitting.usable_weights(everyone, data["columns"] or 1, most)
-            targets = everyone.reweighted(weights)
+            training = replace(everyone, features=None).reweighted(weights)
             kept = rows if weights.all() else take(rows, np.flatnonzero(weights))
-            ruled_out = targets.among(kept, self.keep) if data["columns"] else {}
+            ruled_out = training.among(kept, self.keep) if data["columns"] else {}
             setup = replace(setup, ruled_out=ruled_out)
             modality = shared(lambda: kind.fit(kept, setup), device, kept, setup)
             bounds = modality.bounds(self.monotone) if self.monotone else None
             if on_read:
                 on_read(modality)
             stem, source = fitting.prepared(modality, kept, setup)
-            task = Task(modality, source, targets, goal, self.epochs, self.batch_size, device)
+            task = Task(modality, source, training, goal, self.epochs, self.batch_size, device)
             task.bounds = bounds
             if stream is not None:
-                frames = _frames(stream, take(kept, np.flatnonzero(targets.labels < 0)), data)
+                frames = _frames(stream, take(kept, np.flatnonzero(~training.labelled)), data)
                 # Its file has no name, so that not even a crash leaves it.
                 rows = chain.from_iterable(map(modality.packed, frames))
                 task.stream = Stream(rows, self.batch_size, files.enter_context(TemporaryFile()))

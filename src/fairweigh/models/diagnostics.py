@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 from fairweigh.adjusting.adjust import Adjustment
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.columns import SHOWS
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.drift import drift
 from fairweigh.data.features import Features
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import Codes, Floats, Mask
 
 LEAST_ROWS = 50
@@ -69,15 +69,15 @@ def shift(
         )
 
 
-def weakness(plain: Adjustment, targets: Targets) -> Iterator[str]:
+def weakness(plain: Adjustment, data: Dataset) -> Iterator[str]:
     """A model that is set to select a given share is judged against chance at that share."""
-    labelled, classes = targets.labels >= 0, len(targets.classes)
+    labelled, classes = data.label_codes >= 0, len(data.classes)
 
     def shares(codes: Codes, rows: Mask | slice) -> Floats:
-        weights = targets.weights[rows]
+        weights = data.weights[rows]
         return np.asarray(np.bincount(codes[rows], weights, classes) / weights.sum())
 
-    truth, chosen = shares(targets.labels, labelled), shares(plain.decisions, labelled)
+    truth, chosen = shares(data.label_codes, labelled), shares(plain.decisions, labelled)
     if plain.scorecard.offsets[0].any():
         naive, how = truth @ chosen, "choosing at random at the same rate"
         least = naive + 0.1 * (np.minimum(truth, chosen).sum() - naive) - 1e-9

@@ -45,10 +45,10 @@ class Erasure:
         cls, rule: Rule, inputs: Floats, width: int, people: People, rng: np.random.Generator
     ) -> Self:
         """The first `width` of the rule's `inputs` are the encoder's output."""
-        targets = people.targets
-        classes, labelled = len(rule.head.offsets), np.flatnonzero(targets.labels >= 0)
+        data = people.data
+        classes, labelled = len(rule.head.offsets), np.flatnonzero(data.label_codes >= 0)
         some = rng.permutation(len(inputs))[:MOST_ROWS]
-        weights, truth = targets.weights, np.eye(classes)[targets.labels[labelled]]
+        weights, truth = data.weights, np.eye(classes)[data.label_codes[labelled]]
         summary = _summary(inputs[some], width, people.blocks, rng)
         outputs = (inputs @ summary if len(summary) else inputs).astype(float)
         shares, width = weights[some] / weights[some].sum(), outputs.shape[1]

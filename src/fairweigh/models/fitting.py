@@ -17,8 +17,8 @@ from fairweigh.adjusting.adjust import adjust, unadjusted
 from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.rule import Rule
 from fairweigh.common.errors import InputError
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.sampling import thinned
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import Floats
 from fairweigh.methods.base import Learned, Method
 from fairweigh.modalities.base import Modality, Setup, Source
@@ -46,13 +46,13 @@ class Fit:
     record: Record
 
 
-def usable_weights(targets: Targets, width: int, most_rows: int | None) -> Floats:
+def usable_weights(data: Dataset, width: int, most_rows: int | None) -> Floats:
     """Keep the rows with a label or a group, and as many others as training can use."""
     most = min(MOST_POOL_ROWS, MOST_POOL_CELLS // max(width, 1))
-    others = (targets.labels < 0) & ~targets.has_group
+    others = (data.label_codes < 0) & ~data.has_group
     if most_rows:
         most = max(most_rows - int((~others).sum()), most_rows // 3)
-    return thinned(targets.weights, [(others, most)], generator())
+    return thinned(data.weights, [(others, most)], generator())
 
 
 def prepared(modality: Modality, X: Any, setup: Setup) -> tuple[nn.Module, Source]:
@@ -93,7 +93,7 @@ def fit(
         adjustment = adjust(people, task.goal, adjustment, rng)
     rule = adjustment.rule(learned.head, task.goal)
     notes = [*task.modality.notes, *_data_notes(method, rows, people, rng), *adjustment.notes]
-    notes += diagnostics.weakness(adjustment, people.targets)
+    notes += diagnostics.weakness(adjustment, people.data)
     width, erasure = task.modality.embedding_width, None
     some = inputs[rng.permutation(len(inputs))[:500]]
     published = some[:, :width]
@@ -101,12 +101,12 @@ def fit(
         erasure = Erasure.fit(rule, inputs, width, people, rng)
         published = erasure.layer(rule)(some)
     notes += collapse(published, some[:, width:] if task.modality.feature_width else None)
-    means = np.average(people.features, axis=0, weights=people.targets.weights)
+    means = np.average(people.features, axis=0, weights=people.data.weights)
     average = means.tolist() if task.modality.kinds else []
-    attributes = adjustment.attributes if method.adjusts else task.targets.attributes
-    data = {"rows_used": len(task.labels), "learned_from": attributes}
-    classes = task.targets.classes.tolist()
-    record = Record(classes, data, average, adjustment.trade_off, notes, history)
+    attributes = adjustment.attributes if method.adjusts else task.data.attributes
+    described = {"rows_used": len(task.labels), "learned_from": attributes}
+    classes = task.data.classes.tolist()
+    record = Record(classes, described, average, adjustment.trade_off, notes, history)
     # The source goes on using its stem, on the device.
     encoder = method.encoder.to(task.modality.precision)
     network = Network(deepcopy(stem), encoder, len(learned.head.weights))
@@ -120,21 +120,19 @@ def _people(
 ) -> tuple[Tensor, Floats, People]:
     """Some rows and their inputs. The scorecard is on their features, or else their embedding."""
     task, modality = method.task, method.task.modality
-    places, targets = sample(task.targets, modality.embedding_width + modality.feature_width, rng)
+    places, data = sample(task.data, modality.embedding_width + modality.feature_width, rng)
     rows = torch.from_numpy(places)
     inputs = method.inputs(rows, modality.embedding_width + modality.feature_width).numpy()
     logits = learned.head(inputs[:, : len(learned.head.weights)])
     features = np.ascontiguousarray(inputs[:, -modality.feature_width :])
     held_out = logits if learned.held_out is None else learned.held_out[places]
-    checked = np.flatnonzero((targets.labels >= 0) & ~np.isnan(held_out[:, 0]))
+    checked = np.flatnonzero((data.label_codes >= 0) & ~np.isnan(held_out[:, 0]))
 
     def traits() -> Floats:
         return features if (own := task.source.traits(rows)) is None else own.numpy()
 
     blocks = modality.feature_blocks()
-    people = People(
-        features, blocks, logits, targets, traits, checked, held_out[checked], task.bounds
-    )
+    people = People(features, blocks, logits, data, traits, checked, held_out[checked], task.bounds)
     return rows, inputs, people
 
 
@@ -156,7 +154,7 @@ def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> 
     digest = sha256(repr((settings, task.device.type)).encode())
     for values in (torch.get_rng_state(), task.labels, task.weights, task.groups):
         digest.update(values.numpy().tobytes())
-    for table in task.targets.probabilities.values():
+    for table in task.data.probabilities.values():
         digest.update(table.to_numpy().tobytes())
     for rows in torch.arange(len(task.labels)).split(task.modality.chunk):
         plain = task.source.plain(rows)
@@ -172,7 +170,7 @@ def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> 
 def _data_notes(
     method: Method, rows: Tensor, people: People, rng: np.random.Generator
 ) -> Iterator[str]:
-    modality, labels = method.task.modality, people.targets.labels
+    modality, labels = method.task.modality, people.data.label_codes
     if modality.features and (plain := method.task.source.plain(rows)):
         yield from diagnostics.about_columns(modality.features, plain.values, labels, rng)
     elif modality.feature_width:

@@ -25,13 +25,13 @@ from fairweigh.data.features import Features
 from fairweigh.data.labels import class_array
 from fairweigh.data.rows import is_indexed, matched
 from fairweigh.data.survey import Kind
-from fairweigh.data.targets import accuracy
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors, write_model
 from fairweigh.models.explanation import Explainer
 from fairweigh.models.points import points_table
 from fairweigh.models.reasons import Wording, top_reasons
 from fairweigh.models.record import Record, as_json
+from fairweigh.models.scoring import accuracy
 from fairweigh.risk.linear import one_blas_thread
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from fairweigh.adjusting.adjust import TradeOff
 from fairweigh.data.changes import Profiles
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.rows import column_names
-from fairweigh.data.targets import Targets
 
 
 @dataclass
@@ -30,15 +30,15 @@ class Record:
         return cls(*(described[part.name] for part in fields(cls)))
 
 
-def described_data(X: Any, rows: Any, targets: Targets) -> dict[str, Any]:
+def described_data(X: Any, rows: Any, data: Dataset) -> dict[str, Any]:
     """A model's `data_`. `rows` is `X` as the model took it."""
     columns = column_names(rows) if isinstance(rows, pd.DataFrame) else None
     return {
         "rows": len(rows),
-        "labelled_rows": int((targets.labels >= 0).sum()),
-        "rows_with_groups": int(targets.has_group.sum()),
-        "rows_with_probabilities": int(targets.has_probabilities.sum()),
-        "attributes": targets.attributes,
+        "labelled_rows": int((data.label_codes >= 0).sum()),
+        "rows_with_groups": int(data.has_group.sum()),
+        "rows_with_probabilities": int(data.has_probabilities.sum()),
+        "attributes": data.attributes,
         "columns": columns and len(columns),
         "column_names": columns,
         "named": bool(columns and column_names(X)),

@@ -7,30 +7,21 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from fairweigh.common.errors import InputError, missing_column
-from fairweigh.data.columns import InputColumn
 from fairweigh.data.rows import lined_up
+from fairweigh.data.scores import read_scores
 
 # Of scikit-learn's models and their likes, then of XGBoost's and LightGBM's own boosters.
 METHODS = ("predict_proba", "decision_function", "inplace_predict", "predict")
 NAMES = ("feature_names_in_", "feature_names", "feature_name")
 
 
-def read_scores(scores: Any, estimator: Any, X: Any, reference: Any) -> pd.Series:
+def model_scores(scores: Any, estimator: Any, X: Any, reference: Any) -> pd.Series:
     """One finite number for each row, in the row order of `reference`."""
     table = lined_up(_asked(estimator, X) if scores is None else scores, reference, "scores")
     # Two columns are predict_proba's. Either will do, since scores may run either way.
     if table.shape[1] not in (1, 2):
         raise InputError(f"`scores` must be one number a row, but there are {table.shape[1]}.")
-    column = table.iloc[:, -1]
-    if not (isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"):
-        numbers = InputColumn(str(column.name or "scores"), "number").encode(column)[0]
-        column = pd.Series(numbers, column.index, name=column.name)
-    if (absent := ~np.isfinite(column.to_numpy())).any():
-        raise InputError(
-            f"There is no usable score for {absent.sum():,} rows, first row "
-            f"{column.index[absent.argmax()]}. Score them, or leave those rows out."
-        )
-    return column
+    return read_scores(table.iloc[:, -1:]).iloc[:, 0]
 
 
 def _as_trained(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fairweigh.adjusting.goal import Goal
-from fairweigh.data.targets import Targets
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import UNKNOWN, Floats
 from fairweigh.modalities.base import Modality, Source, to_device
 from fairweigh.training.stream import Stream
@@ -17,7 +17,7 @@ from fairweigh.training.stream import Stream
 class Task:
     modality: Modality
     source: Source
-    targets: Targets
+    data: Dataset
     goal: Goal
     epochs: int | None  # None leaves it to the method
     batch_size: int
@@ -26,11 +26,11 @@ class Task:
     bounds: Floats | None = None  # (2, features) on the selected class's weights, if monotone
 
     def __post_init__(self) -> None:
-        self.labels, self.classes = torch.from_numpy(self.targets.labels), len(self.targets.classes)
-        self.groups = torch.from_numpy(self.targets.group_codes)  # (rows, attributes)
+        self.labels, self.classes = torch.from_numpy(self.data.label_codes), len(self.data.classes)
+        self.groups = torch.from_numpy(self.data.group_codes)  # (rows, attributes)
         # How many people each row stands for: 1 on average among the labelled.
-        weights = self.targets.weights
-        self.weights = torch.from_numpy(weights / weights[self.targets.labels >= 0].mean()).float()
+        weights = self.data.weights
+        self.weights = torch.from_numpy(weights / weights[self.data.labelled].mean()).float()
 
     @cached_property
     def labelled(self) -> Tensor:

@@ -116,7 +116,7 @@ class Cohort:
 
     @property
     def dataset(self) -> Dataset:
-        return Dataset(self.features, self.labels, self.groups)
+        return Dataset.read(self.features, self.labels)
 
     def take(self, rows: Mask) -> Self:
         return replace(

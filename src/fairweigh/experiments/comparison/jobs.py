@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -114,7 +114,8 @@ def _rows(problem: Problem, rows: np.ndarray, shown: np.ndarray) -> Dataset:
     if isinstance(features, pd.DataFrame | pd.Series):
         features = features.set_axis(groups.index)
     labels = pd.Series(problem.labels[rows], groups.index)
-    return Dataset(features, labels.where(np.isin(rows, shown) & (labels != UNKNOWN)), groups)
+    labels = labels.astype("Int64").where(np.isin(rows, shown) & (labels != UNKNOWN))
+    return replace(Dataset.read(features, labels), groups=groups)
 
 
 def _held_out_decisions(embeddings: np.ndarray, labels: np.ndarray) -> np.ndarray:

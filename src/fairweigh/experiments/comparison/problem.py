@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.common.errors import InputError, listing
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.groups import Bins, read_groups
 from fairweigh.data.labels import positive_class
 from fairweigh.data.rows import is_indexed, row_order, take
-from fairweigh.data.targets import Targets
 from fairweigh.data.values import UNKNOWN
 from fairweigh.modalities.base import Modality
 from fairweigh.modalities.choosing import modality_of
@@ -56,8 +56,8 @@ class Problem:
         features = modality_of(X).rows(X)
         features = features.reset_index(drop=True) if is_indexed(features) else features
         reference = row_order(len(features), X, y)
-        targets = Targets.read(X, y)
-        names, codes = targets.classes.tolist(), targets.labels
+        data = Dataset.for_fit(X, y)
+        names, codes = data.classes.tolist(), data.label_codes
         positive = positive_class(pos_label, names)
         if positive is None:
             raise InputError(f"Which of {listing(names)} means selected? Give it as `pos_label`.")

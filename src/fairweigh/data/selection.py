@@ -13,7 +13,7 @@ MOST_ROWS = 200_000
 
 
 @dataclass(frozen=True)
-class CodedOutcomes:
+class Selection:
     """Each row's class, as codes into `classes`. A true class of -1 is a missing label.
 
     `targets` are the classes to audit, each against the rest. With one target there are two
@@ -29,8 +29,9 @@ class CodedOutcomes:
     low: bool = False
     decision: str | None = None  # the prediction's value that means selected
     meaning: str = ""
+    stated: bool = True  # False if nothing said that being selected is the good outcome
 
-    def take(self, rows: Codes | slice) -> "CodedOutcomes":
+    def take(self, rows: Codes | slice) -> "Selection":
         scores = None if self.scores is None else self.scores[rows]
         return replace(self, truth=self.truth[rows], predicted=self.predicted[rows], scores=scores)
 
@@ -68,7 +69,7 @@ def direction(values: Codes | Floats, outcome: Codes) -> int:
     return int(np.sign(difference)) if abs(difference) > least * deviation > 0 else 0
 
 
-def check_direction(outcomes: CodedOutcomes) -> None:
+def check_direction(outcomes: Selection) -> None:
     """Refuse decisions that run against the label."""
     way, scores = direction(outcomes.predicted, outcomes.truth), outcomes.scores
     if not way and scores is not None:  # Where only the selected have labels, scores can tell.
@@ -85,7 +86,7 @@ def check_direction(outcomes: CodedOutcomes) -> None:
         )
 
 
-def run_down(scores: Floats, model: CodedOutcomes) -> bool:
+def run_down(scores: Floats, model: Selection) -> bool:
     """Whether low scores go with selection: by the labels, or else by the model's decisions."""
     if len(model.targets) > 1:
         return False
