@@ -37,6 +37,8 @@ class Goal:
     selection_rate: float | None = None
     min_impact_ratio: float | None = None
     max_gap: float | None = None
+    # What a right decision is worth in each class, if the classes are balanced.
+    class_weights: Floats | None = None
 
     @classmethod
     def read(cls, settings: Mapping[str, Any], data: Dataset) -> Self:
@@ -61,7 +63,11 @@ class Goal:
         # The other goals treat two classes alike, so either will do.
         every = [1] if len(labels) == 2 else list(range(len(labels)))
         asked = ["constraint", "max_accuracy_loss", "selection_rate", "min_impact_ratio", "max_gap"]
-        return cls(every if positive is None else [positive], *(settings[name] for name in asked))
+        return cls(
+            every if positive is None else [positive],
+            *(settings[name] for name in asked),
+            class_weights=balancing_weights(data) if settings["class_weight"] else None,
+        )
 
     @property
     def has_target(self) -> bool:
@@ -75,6 +81,12 @@ class Goal:
         return sorted({EVERYONE, *(SIDES[self.constraint] if self.max_gap else ())})
 
 
+def balancing_weights(data: Dataset) -> Floats:
+    """A weight for each class that makes accuracy the mean of the classes' recalls."""
+    totals = np.bincount(data.label_codes[data.labelled], data.weights[data.labelled])
+    return np.asarray(totals.mean() / totals)
+
+
 def check_settings(settings: Mapping[str, Any], more: Mapping[str, Requirement]) -> None:
     """Refuse a bad setting that both kinds of model take, or one that `more` rules out."""
     loss, monotone, seed = (settings[n] for n in ("max_accuracy_loss", "monotone", "random_state"))
@@ -83,6 +95,7 @@ def check_settings(settings: Mapping[str, Any], more: Mapping[str, Requirement])
     rules = {
         "constraint": (settings["constraint"] in list(SIDES), f"one of {listing(SIDES)}"),
         "max_accuracy_loss": (0 <= number(loss) < 1, "a fraction, such as 0.01"),
+        "class_weight": (settings["class_weight"] in (None, "balanced"), '"balanced" or None'),
         "monotone": (monotone is None or are_ways, 'a dict of 1 or -1, such as {"income": 1}'),
         "keep": (isinstance(settings["keep"], list | tuple | None), "a list of columns' names"),
         "random_state": (is_state or number(seed, Integral) >= 0, "a whole number from 0"),

@@ -42,6 +42,7 @@ class FairAdjuster(FairModel):
     max_accuracy_loss : The most accuracy to spend on fairness, if there is no target.
     min_impact_ratio, max_gap : A target, which is met as cheaply as it can be.
     constraint : The gap: "equalized_odds", "equal_opportunity" or "demographic_parity".
+    class_weight : "balanced" counts each class alike, so accuracy means balanced accuracy.
     selection_rate : The share of rows to select. None selects where `pos_label` is the likelier.
     threshold : The score at which the existing model selects. It sets the share to select.
     pos_label : The class that means selected. 1, True and "yes" are understood without it.
@@ -63,6 +64,7 @@ class FairAdjuster(FairModel):
         min_impact_ratio: float | None = None,
         max_gap: float | None = None,
         constraint: Constraint = "equalized_odds",
+        class_weight: str | None = None,
         selection_rate: float | None = None,
         threshold: float | None = None,
         pos_label: Any = None,
@@ -75,6 +77,7 @@ class FairAdjuster(FairModel):
         self.min_impact_ratio = min_impact_ratio
         self.max_gap = max_gap
         self.constraint = constraint
+        self.class_weight = class_weight
         self.selection_rate = selection_rate
         self.threshold = threshold
         self.pos_label = pos_label

@@ -57,6 +57,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
     max_accuracy_loss : The most accuracy that "fair" may spend on fairness. 0 is the plain model.
     min_impact_ratio, max_gap : A target in that budget's place. It needs some groups.
     constraint : "equalized_odds", "equal_opportunity" or "demographic_parity".
+    class_weight : "balanced" counts each class alike, so accuracy means balanced accuracy.
     selection_rate : The share of rows to give `pos_label`. None keeps the plain model's.
     pos_label : The class that means selected. 1, True and "yes" are understood without it.
     monotone : By column, 1 if more of it must never make selection less likely, or -1.
@@ -82,6 +83,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         min_impact_ratio: float | None = None,
         max_gap: float | None = None,
         constraint: Constraint = "equalized_odds",
+        class_weight: str | None = None,
         selection_rate: float | None = None,
         pos_label: Any = None,
         monotone: Mapping[str, int] | None = None,
@@ -102,6 +104,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         self.min_impact_ratio = min_impact_ratio
         self.max_gap = max_gap
         self.constraint = constraint
+        self.class_weight = class_weight
         self.selection_rate = selection_rate
         self.pos_label = pos_label
         self.monotone = monotone
