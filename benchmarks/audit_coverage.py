@@ -12,10 +12,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing.gaps import GAP, INCONCLUSIVE, METRICS, Judge
 from fairweigh.stats import intervals
 from fairweigh.stats.intervals import Rates
 from fairweigh.stats.readings import Readings
+from fairweigh.stats.verdicts import GAP, INCONCLUSIVE, METRICS, Judge
 
 JUDGE = Judge(tolerance=0.05, alpha=intervals.ALPHA / 2)  # as for one attribute with labels
 PARITY = "demographic_parity"

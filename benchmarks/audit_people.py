@@ -9,9 +9,9 @@ from scipy.special import softmax
 import fairweigh
 from fairweigh.auditing import Auditor
 from fairweigh.auditing.comparing import Compared
-from fairweigh.auditing.gaps import GAP, HEADLINE, Judge
 from fairweigh.stats import intervals
 from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.verdicts import GAP, HEADLINE, Judge
 
 POPULATION = 500_000
 PLACES = 40

@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 
 from fairweigh import audit
 from fairweigh.auditing import Auditor
-from fairweigh.stats.tally import CAUTION
+from fairweigh.stats.counts import CAUTION
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from fairweigh import InputError, audit, plan_survey
 from fairweigh.stats.cells import OutcomeCells
-from fairweigh.stats.tally import CAUTION, Tally, diagonal
+from fairweigh.stats.counts import CAUTION, GroupCounts, diagonal
 
 HEADLINE = ["demographic_parity", "equalized_odds"]
 
@@ -134,9 +134,9 @@ def test_the_variance_of_a_scaled_rate_is_that_of_repeated_surveys(rng):
         counts = rng.hypergeometric(inside, total - inside, asked) * total / asked
         rates.append([counts[1] / counts.sum(), (total - counts)[1] / (total - counts).sum()])
     seen = np.array([mixes, 1 - mixes]) * asked
-    tally = Tally.estimated(cells, seen, diagonal(seen))
-    slopes = tally.slopes(*tally.terms("selection_rate", 1))
-    found = tally.covariance(slopes, slopes) / CAUTION
+    tally = GroupCounts.estimated(cells, seen, diagonal(seen))
+    gradients = tally.gradients(*tally.terms("selection_rate", 1))
+    found = tally.rate_covariance(gradients, gradients) / CAUTION
     np.testing.assert_allclose(np.diag(found), np.var(rates, axis=0), rtol=0.1)
     assert found[0, 1] == pytest.approx(np.cov(np.transpose(rates))[0, 1], abs=1e-6)
 

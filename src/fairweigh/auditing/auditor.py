@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing import differences, patterns
+from fairweigh.auditing import differences
 from fairweigh.auditing.attributes import Attribute, intersections, read_attributes
 from fairweigh.auditing.comparing import Compared, Rules
 from fairweigh.auditing.figures import Labels
-from fairweigh.auditing.gaps import Judge
 from fairweigh.auditing.hiring import check_hiring, check_rates
 from fairweigh.auditing.inputs import read_table
 from fairweigh.auditing.measures import measure, rows_to_measure, shared_alpha
@@ -22,7 +21,7 @@ from fairweigh.auditing.reader import OutcomeReader
 from fairweigh.auditing.result import AuditResult
 from fairweigh.auditing.roster import Roster, rosters
 from fairweigh.auditing.searching import search
-from fairweigh.auditing.segmenting import by_segment
+from fairweigh.auditing.segments import PATTERN_COLUMNS, by_segment
 from fairweigh.auditing.surveys import check_surveyed
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.groups import Bins, read_groups
@@ -33,6 +32,7 @@ from fairweigh.data.segments import read_segments
 from fairweigh.data.selection import Selection, cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.verdicts import Judge
 
 Row = dict[str, Any]
 
@@ -194,7 +194,7 @@ class Auditor:
             "baseline": None,
             "differences": pd.DataFrame(columns=differences.COLUMNS),
             "segments": None,
-            "patterns": pd.DataFrame(columns=patterns.COLUMNS),
+            "patterns": pd.DataFrame(columns=PATTERN_COLUMNS),
             "rows_to_measure": {},
             "labels": _labels(cells),
             "checksum": _checksum(cells, roster.whole.attributes[1 : 1 + len(self.singles)]),

@@ -8,12 +8,12 @@ import numpy as np
 
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.evidence import GroupEvidence, weigh
-from fairweigh.auditing.gaps import Named
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.data.values import Floats, Mask
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.intervals import Rates
 from fairweigh.stats.readings import Readings
+from fairweigh.stats.verdicts import Named
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from scipy.linalg import block_diag
 from scipy.special import ndtri
 
 from fairweigh.auditing.comparing import Compared
-from fairweigh.auditing.gaps import ERROR_RATES, METRICS, NOT_MEASURABLE
 from fairweigh.data.values import Codes, Floats
+from fairweigh.stats.counts import GroupCounts
 from fairweigh.stats.intervals import TAIL, Estimate
 from fairweigh.stats.readings import Readings
-from fairweigh.stats.tally import Tally
+from fairweigh.stats.verdicts import ERROR_RATES, METRICS, NOT_MEASURABLE
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "unclear"
 COLUMNS = ["attribute", "metric", "model", "baseline", "value", "low", "high", "verdict", "class"]
@@ -33,15 +33,15 @@ class Paired(NamedTuple):
 
 
 class Contrasts(NamedTuple):
-    """Functions of two rates each: their values, the rates' positions, and the slopes there."""
+    """Functions of two rates each: their values, the rates' positions, and the gradients there."""
 
     values: Floats
     places: Codes
-    slopes: Floats
+    gradients: Floats
 
     def variances(self, covariance: Floats) -> Floats:
         among = covariance[self.places[:, None], self.places[None]]
-        return np.asarray((self.slopes[:, None] * among * self.slopes[None]).sum(axis=(0, 1)))
+        return np.asarray((self.gradients[:, None] * among * self.gradients[None]).sum(axis=(0, 1)))
 
 
 def overall_differences(everyone: Compared, target: int) -> Iterator[dict[str, Any]]:
@@ -74,11 +74,11 @@ def _row(metric: str, levels: Floats, found: Estimate, lower_is_better: bool) ->
     return {"metric": metric, **both, **found._asdict(), "verdict": verdict}
 
 
-def _paired(tally: Tally, groups: Compared, rate: str, target: int) -> Paired:
+def _paired(tally: GroupCounts, groups: Compared, rate: str, target: int) -> Paired:
     terms = [tally.terms(rate, target, model) for model in (0, 1)]
     rates = [groups.limited(rate, tally.rate(*pair)) for pair in terms]
-    slopes = [tally.slopes(*pair) for pair in terms]
-    covariance = np.block([[tally.covariance(a, b) for b in slopes] for a in slopes])
+    gradients = [tally.gradients(*pair) for pair in terms]
+    covariance = np.block([[tally.rate_covariance(a, b) for b in gradients] for a in gradients])
     # Models that happen to agree on every row of a group might not on the next.
     rows = np.concatenate([each.rows for each in rates])
     covariance += np.diag(np.where(rows > 0, np.maximum(rows, 1), np.inf) ** -2)
@@ -134,8 +134,8 @@ def _least_excess(first: Contrasts, second: Contrasts, covariance: Floats, alpha
     own, theirs = first.variances(covariance), second.variances(covariance)
     limits = []
     for leader in np.argsort(z * np.sqrt(np.maximum(own, 0)) - first.values)[:MOST_LEADERS]:
-        beside = first.slopes[:, leader] @ covariance[first.places[:, leader]]
-        shared = (beside[second.places] * second.slopes).sum(axis=0)
+        beside = first.gradients[:, leader] @ covariance[first.places[:, leader]]
+        shared = (beside[second.places] * second.gradients).sum(axis=0)
         errors = np.sqrt(np.maximum(own[leader] + theirs - 2 * shared, 0))
         limits.append((first.values[leader] - second.values - z * errors).min())
     return float(max(limits))

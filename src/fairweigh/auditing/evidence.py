@@ -14,9 +14,9 @@ from fairweigh.common import limits
 from fairweigh.data.values import Floats
 from fairweigh.demographics.likelihood import likely_counts, likely_covariance, members
 from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.counts import GroupCounts, diagonal
 from fairweigh.stats.intervals import TAIL, Estimate
 from fairweigh.stats.readings import SHARES, Readings
-from fairweigh.stats.tally import Tally, diagonal
 
 Source = Literal["counted", "weighted", "probabilities", "confirmed", "corrected", "contradicted"]
 MOST_COVARIANCES = 20_000_000
@@ -34,14 +34,14 @@ class GroupEvidence:
     attribute: Attribute
     source: Source
     counted: Floats
-    tallies: Readings[Tally]
+    tallies: Readings[GroupCounts]
 
 
 def weigh(attribute: Attribute, cells: OutcomeCells, weighted: bool | None = None) -> GroupEvidence:
     """Known rows are `weighted` by default if who is known follows the label or the decision."""
     counted = attribute.count(cells.codes, len(cells.sizes))
     seen, unknown = counted[:-2], counted[-2]
-    exact = Tally(cells, seen, seen).readings()
+    exact = GroupCounts(cells, seen, seen).readings()
     uneven = cells.uneven(unknown) if weighted is None else weighted
     if attribute.chances is None and not (uneven and unknown.any() and seen.any()):
         return GroupEvidence(attribute, "counted", counted, Readings([exact]))
@@ -49,7 +49,7 @@ def weigh(attribute: Attribute, cells: OutcomeCells, weighted: bool | None = Non
     limits.check(seen.size * len(seen), MOST_COVARIANCES, what)
     if attribute.chances is not None:
         return _from_probabilities(attribute, cells, counted)
-    scaled = Tally.estimated(cells, seen, diagonal(seen)).readings()
+    scaled = GroupCounts.estimated(cells, seen, diagonal(seen)).readings()
     # A few who decline may well be people of another kind, and then the plain counts are right.
     if not weighted and (unknown <= FEW * cells.sizes + 1).all():
         return GroupEvidence(attribute, "counted", counted, Readings([[*exact, *scaled]]))
@@ -72,7 +72,7 @@ def _from_probabilities(
         shares[sure] = likelihoods[sure] = np.eye(groups)[attribute.codes[rows[sure]]]
         likely[:, cell], blurred[:, cell] = likely_counts(likelihoods), shares.sum(axis=0)
         moments[:, cell] = likely_covariance(likelihoods, likely[:, cell]), shares.T @ shares
-    best, other = map(Tally.estimated, (cells, cells), (likely, blurred), moments)
+    best, other = map(GroupCounts.estimated, (cells, cells), (likely, blurred), moments)
     bracket = [*best.readings(), *other.readings()]
     blank = np.maximum(cells.sizes - blurred.sum(axis=0), 0).round()
     estimated = np.vstack([likely, blank, np.zeros(size)])
@@ -86,7 +86,7 @@ def _from_probabilities(
     return GroupEvidence(attribute, source, estimated, Readings([checked.readings()]))
 
 
-def _check(likely: Tally, blurred: Tally, checked: Tally) -> Source:
+def _check(likely: GroupCounts, blurred: GroupCounts, checked: GroupCounts) -> Source:
     """How the probabilities' two estimates fare against the one from known rows."""
     tail = TAIL * SHARES[1] / len(checked.counts)
     first, second, sure = (_selection(tally, tail) for tally in (likely, blurred, checked))
@@ -96,7 +96,9 @@ def _check(likely: Tally, blurred: Tally, checked: Tally) -> Source:
     return "corrected" if (sure.high - sure.low).sum() < spanned.sum() else "confirmed"
 
 
-def _corrected(attribute: Attribute, cells: OutcomeCells, likely: Floats, seen: Floats) -> Tally:
+def _corrected(
+    attribute: Attribute, cells: OutcomeCells, likely: Floats, seen: Floats
+) -> GroupCounts:
     """Everyone's guessed group, plus the guesses' mean error among the rows of known group.
 
     This is survey sampling's difference estimator. It holds however wrong the guesses are.
@@ -116,10 +118,10 @@ def _corrected(attribute: Attribute, cells: OutcomeCells, likely: Floats, seen: 
         # A few rows may miss the large errors that the guesses themselves lead one to expect.
         expected = (np.diag(guesses.sum(axis=0)) - guesses.T @ guesses) * asked.mean()
         residuals[cell] = max(errors.T @ errors, expected, key=np.trace)
-    return Tally.estimated(cells, counts, diagonal(counts), residuals)
+    return GroupCounts.estimated(cells, counts, diagonal(counts), residuals)
 
 
-def _selection(tally: Tally, tail: float) -> Estimate:
+def _selection(tally: GroupCounts, tail: float) -> Estimate:
     """Each group's share of each decision."""
     decisions = np.unique(tally.cells.decisions[0])
     rates = [tally.rate(*tally.terms("selection_rate", decision)) for decision in decisions]

@@ -12,7 +12,15 @@ import pandas as pd
 
 from fairweigh.auditing.calibration import BANDS, ScoreBands
 from fairweigh.auditing.comparing import Compared
-from fairweigh.auditing.gaps import (
+from fairweigh.data.groups import UNKNOWN_GROUP
+from fairweigh.data.selection import Selection
+from fairweigh.data.values import Mask
+from fairweigh.stats import intervals
+from fairweigh.stats.cells import RATES
+from fairweigh.stats.counts import GroupCounts
+from fairweigh.stats.intervals import ALPHA, TAIL, Estimate, Rates
+from fairweigh.stats.readings import Readings
+from fairweigh.stats.verdicts import (
     ERROR_RATES,
     HEADLINE,
     INCONCLUSIVE,
@@ -22,14 +30,6 @@ from fairweigh.auditing.gaps import (
     Named,
     round_up,
 )
-from fairweigh.data.groups import UNKNOWN_GROUP
-from fairweigh.data.selection import Selection
-from fairweigh.data.values import Mask
-from fairweigh.stats import intervals
-from fairweigh.stats.cells import RATES
-from fairweigh.stats.intervals import ALPHA, TAIL, Estimate, Rates
-from fairweigh.stats.readings import Readings
-from fairweigh.stats.tally import Tally
 
 FOUR_FIFTHS = 0.8
 SIZES = ("count", "labelled", "positives", "selected")
@@ -129,7 +129,7 @@ def _rate_columns(groups: Compared, rates: Readings[Named], target: int, model: 
     counted, attribute = groups.evidence.counted, groups.attribute
     # The unknown are all the others, so beside them whatever is withheld would follow.
     rest = counted[-2:-1] * (not counted[-1].any() and attribute.muted is None)
-    unknown = Tally(groups.cells, rest, rest).rates(target, model)
+    unknown = GroupCounts(groups.cells, rest, rest).rates(target, model)
     columns = _size_columns(groups, bool(rest.any()), groups.cells.people(target, model))
     for name in RATES:
         known = rates.map(itemgetter(name)).estimate(lambda r, share: r.estimate(TAIL * share))

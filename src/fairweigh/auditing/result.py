@@ -7,13 +7,13 @@ from typing import Any, Literal
 import pandas as pd
 
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.gaps import HEADLINE
 from fairweigh.auditing.hiring import hiring_table
 from fairweigh.auditing.reporting import audit_report
 from fairweigh.auditing.words import METRIC_NAMES, points, topic
 from fairweigh.common.errors import InputError
 from fairweigh.report import Report, Section
 from fairweigh.report.document import Reported
+from fairweigh.stats.verdicts import HEADLINE
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pandas as pd
 from fairweigh.auditing import slices
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.inputs import Input, read_inputs, sample
-from fairweigh.auditing.phrases import read_phrases
 from fairweigh.auditing.proxies import find_proxies
+from fairweigh.auditing.slices import read_phrases
 from fairweigh.data.drift import drift
 from fairweigh.data.names import names_a_birth
 from fairweigh.data.segments import Segments, dates_of

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.attributes import Attribute
-from fairweigh.auditing.gaps import HEADLINE, Judge
 from fairweigh.auditing.reader import OutcomeReader
 from fairweigh.auditing.words import SUBJECTS
 from fairweigh.common.errors import InputError
@@ -20,8 +19,9 @@ from fairweigh.data.values import Codes, Floats
 from fairweigh.demographics.likelihood import members
 from fairweigh.report import Column, Report, Section, Table, Text
 from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.counts import GroupCounts, diagonal
 from fairweigh.stats.readings import Readings
-from fairweigh.stats.tally import Tally, diagonal
+from fairweigh.stats.verdicts import HEADLINE, Judge
 
 GROUP_SHARES = (0.5, 0.2, 0.1, 0.05)
 FEWEST_IN_CELL = 5
@@ -162,7 +162,7 @@ def _margins(cells: OutcomeCells, asked: Floats, targets: list[int]) -> pd.DataF
     rows = []
     for share in GROUP_SHARES:
         seen = np.outer([share, 1 - share], asked)
-        tally = Tally.estimated(cells, seen, diagonal(seen))
+        tally = GroupCounts.estimated(cells, seen, diagonal(seen))
         rates = [Readings([[tally.rates(target)]]) for target in targets]
         margins = {m: np.max([Judge(0).estimate(m, r).high for r in rates]) for m in HEADLINE}
         rows.append({"share": share, **margins})

@@ -8,10 +8,10 @@ import pandas as pd
 
 from fairweigh.auditing.differences import BETTER, UNCLEAR, WORSE
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.gaps import GAP, INCONCLUSIVE, NO_GAP, NOT_MEASURABLE
 from fairweigh.data.labels import class_key, names_a_harm
 from fairweigh.report import Tone
 from fairweigh.report.blocks import shown
+from fairweigh.stats.verdicts import GAP, INCONCLUSIVE, NO_GAP, NOT_MEASURABLE
 
 Row = Mapping[str, Any]
 

@@ -12,8 +12,7 @@ from fairweigh.auditing.hiring import hiring_table
 from fairweigh.auditing.measures import Measures
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.reporting import baseline, groups, hiring, sections, segments
-from fairweigh.auditing.reporting.advice import advice
-from fairweigh.auditing.reporting.findings import findings
+from fairweigh.auditing.reporting.findings import advice, findings
 from fairweigh.auditing.words import (
     ERROR_GLOSSARY,
     GLOSSARY,

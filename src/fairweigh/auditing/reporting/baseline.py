@@ -6,7 +6,6 @@ import pandas as pd
 
 from fairweigh.auditing.differences import BETTER, UNCLEAR, WORSE
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.gaps import HEADLINE
 from fairweigh.auditing.words import (
     MODEL,
     SUBJECTS,
@@ -18,6 +17,7 @@ from fairweigh.auditing.words import (
     within_sentence,
 )
 from fairweigh.report import Column, Section, Table, Text, Tone
+from fairweigh.stats.verdicts import HEADLINE
 
 MEASURES = {"accuracy": "Accuracy, %", "impact_ratio": "Impact ratio by {}, %"}
 MEASURES |= {metric: f"Gap in {subject} by {{}}" for metric, subject in SUBJECTS.items()}

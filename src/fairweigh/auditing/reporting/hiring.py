@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.gaps import GAP
 from fairweigh.auditing.hiring import hiring_table
 from fairweigh.auditing.measures import FOUR_FIFTHS, Measures
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.words import Row, people, percent, rows_about, topic
 from fairweigh.data.groups import UNKNOWN_GROUP
 from fairweigh.report import Block, Column, Section, Table, Text, Tone
+from fairweigh.stats.verdicts import GAP
 
 TITLE = "Bias audit of a hiring tool"
 BLANK = "_" * 32

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.gaps import HEADLINE
 from fairweigh.auditing.words import METRIC_NAMES, MODEL, TONES, topic
 from fairweigh.common.errors import listing
 from fairweigh.report import Block, Column, Interval, IntervalChart, Table, Text
+from fairweigh.stats.verdicts import HEADLINE
 
 MOST_CHARTED = 12
 

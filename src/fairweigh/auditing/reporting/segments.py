@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.gaps import GAP, HEADLINE
 from fairweigh.auditing.searching import first_periods
 from fairweigh.auditing.words import (
     SUBJECTS,
@@ -31,6 +30,7 @@ from fairweigh.report import (
     Text,
     Tone,
 )
+from fairweigh.stats.verdicts import GAP, HEADLINE
 
 MOST_CHARTED = 20
 MOST_LINES = 5

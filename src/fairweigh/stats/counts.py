@@ -22,10 +22,10 @@ DUE = 3  # If chance would give some cells this many known groups, and they have
 
 
 @dataclass(frozen=True)
-class Tally:
+class GroupCounts:
     """`counts` is by group and cell, and `seen` is the rows that it rests on.
 
-    An estimate has a `spread`: for each cell, the covariance of its groups' counts. `reach` and
+    An estimate has a `covariance`: for each cell, the covariance of its groups' counts. `reach` and
     `label_weights` are how many people one in each cell stands for: the first in selection rates,
     and the second in the rates that need labels.
     """
@@ -33,14 +33,14 @@ class Tally:
     cells: OutcomeCells
     counts: Floats
     seen: Floats
-    spread: Floats | None = None
+    covariance: Floats | None = None
     reach: Floats | float = 1.0
     label_weights: Floats | None = None
 
     @classmethod
     def estimated(
         cls, cells: OutcomeCells, seen: Floats, moments: Floats, residuals: Floats | None = None
-    ) -> "Tally":
+    ) -> "GroupCounts":
         """Scale the `seen` rows of each cell up to its size.
 
         `moments` is each cell's covariance of `seen`, had its number of rows been left to chance.
@@ -56,19 +56,21 @@ class Tally:
         if residuals is not None:
             sampled = np.where((rows > 0)[:, None, None], residuals + _centred(padding), sampled)
         weight = scale[:, None, None]
-        spread = weight * (moments + padding) + weight * np.maximum(weight - 1, 0) * sampled
-        return cls(cells, np.where(rows > 0, seen, pooled[:, None]) * scale, seen, spread, reach)
+        covariance = weight * (moments + padding) + weight * np.maximum(weight - 1, 0) * sampled
+        return cls(
+            cells, np.where(rows > 0, seen, pooled[:, None]) * scale, seen, covariance, reach
+        )
 
     @property
     def exact(self) -> bool:
-        return self.spread is None and self.label_weights is None
+        return self.covariance is None and self.label_weights is None
 
     @property
     def sizes(self) -> Floats:
         """The number of people in each group."""
         return np.asarray((self.counts * self.reach).sum(axis=1))
 
-    def readings(self) -> list["Tally"]:
+    def readings(self) -> list["GroupCounts"]:
         """Labels that are commoner for one decision may follow it, or follow the label itself.
 
         Rates must be weighted in the first case and not in the second, and the data can't tell.
@@ -94,8 +96,8 @@ class Tally:
         counted = Rates(self.counts @ hits, self.counts @ rows)
         if self.exact:
             return counted
-        slopes = self.slopes(hits, rows)
-        covariance, padded = self.covariance(slopes, slopes), self._padded @ rows
+        gradients = self.gradients(hits, rows)
+        covariance, padded = self.rate_covariance(gradients, gradients), self._padded @ rows
         variance, share = np.diag(covariance), _divided(self._padded @ hits, padded)
         effective = _divided(share * (1 - share), variance) * _divided(counted.rows, padded)
         seen = self.seen @ (rows > 0)
@@ -104,29 +106,29 @@ class Tally:
         correlation = _divided(covariance, np.sqrt(np.outer(variance, variance)))
         return Rates(np.nan_to_num(counted.values).clip(0, 1) * effective, effective, correlation)
 
-    def slopes(self, hits: Floats, rows: Floats) -> Floats:
+    def gradients(self, hits: Floats, rows: Floats) -> Floats:
         """How each group's rate moves with its count in each cell."""
         total = (self._padded @ rows)[:, None]
         return _divided(hits - _divided((self._padded @ hits)[:, None], total) * rows, total)
 
-    def covariance(self, first: Floats, second: Floats) -> Floats:
-        """Between the groups' rates, given the `slopes` of two."""
-        if self.spread is None:
+    def rate_covariance(self, first: Floats, second: Floats) -> Floats:
+        """Between the groups' rates, given the `gradients` of two."""
+        if self.covariance is None:
             return np.diag(CAUTION * (first * second * self._padded).sum(axis=1))
-        return np.asarray(CAUTION * np.einsum("kc,ckl,lc->kl", first, self.spread, second))
+        return np.asarray(CAUTION * np.einsum("kc,ckl,lc->kl", first, self.covariance, second))
 
     @cached_property
     def _padded(self) -> Floats:
-        if self.spread is None:
+        if self.covariance is None:
             return self.counts + PADDING * (self.cells.sizes > 0)
-        variances = np.einsum("ckk->kc", self.spread)
+        variances = np.einsum("ckk->kc", self.covariance)
         # The people that one row stands for. For a count of none, this makes PADDING of a row.
         each = _divided(variances, self.counts + np.sqrt(variances))
         return self.counts + math.sqrt(PADDING) * each
 
     def _unasked(self, cells: Mask) -> bool:
         """Whether most of these people are in cells where nobody's group was sought."""
-        if self.spread is None:
+        if self.covariance is None:
             return False
         people = self.counts.sum(axis=0) * cells
         unseen = people[~self.seen.any(axis=0)].sum()
