@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency
 
-from fairweigh.data.drift import drift
+from fairweigh.checks.drift import drift
 
 
 def test_codes_are_compared_by_pearsons_test():

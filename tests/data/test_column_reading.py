@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from fairweigh import InputError
 from fairweigh.data.columns import OTHER, InputColumn, read_column
 from fairweigh.data.features import Features
-from fairweigh.data.frames import kind_of
-from fairweigh.data.notation import matches
-from fairweigh.data.spelling import key_of
 from fairweigh.export.spellings import patterns
+from fairweigh.files.frames import kind_of
+from fairweigh.files.notation import matches
+from fairweigh.files.spelling import key_of
 
 RANDOM = np.random.default_rng(0)
 AMOUNTS = RANDOM.uniform(0, 9000, 400).round(2)

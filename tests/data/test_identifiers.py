@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import fairweigh
+from fairweigh.checks.identifiers import identifies_people
 from fairweigh.data.columns import InputColumn, read_column
-from fairweigh.data.identifiers import identifies_people
 
 RANDOM = np.random.default_rng(0)
 N = RANDOM.choice(np.arange(1000, 9999), 60, replace=False).tolist()

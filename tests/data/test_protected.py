@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairweigh.checks.protected import is_copy
 from fairweigh.data.columns import InputColumn, read_column
-from fairweigh.data.protected import is_copy
 
 RANDOM = np.random.default_rng(0)
 CHANCES = RANDOM.random(60).tolist()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_series_equal
 
 from fairweigh import InputError
-from fairweigh.data.cells import ColumnCells
+from fairweigh.files.cells import ColumnCells
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fairweigh
-from fairweigh.data.changes import profiles_from
+from fairweigh.checks.drift import profiles_from
 
 
 def applicants(rows, seed):

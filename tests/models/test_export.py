@@ -13,10 +13,10 @@ from onnx import helper
 
 from fairweigh import InputError
 from fairweigh.data.columns import InputColumn
-from fairweigh.data.spelling import key_of
 from fairweigh.export import export
 from fairweigh.export.columns import encoded
 from fairweigh.export.graph import Graph
+from fairweigh.files.spelling import key_of
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 onnxruntime.set_default_logger_severity(4)

@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 
 import fairweigh
 from fairweigh import InputError
-from fairweigh.data.spelling import spelling_key
 from fairweigh.files.model_file import opened_model, write_model
+from fairweigh.files.spelling import spelling_key
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
 DAMAGED = "not a fairweigh model, or it is damaged"

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairweigh.checks.identifiers import is_identifier, mentions_identifier
 from fairweigh.common import limits
 from fairweigh.data.columns import InputColumn
-from fairweigh.data.frames import read_values
-from fairweigh.data.identifiers import is_identifier, mentions_identifier
 from fairweigh.data.rows import lined_up
-from fairweigh.data.spelling import merged, name_of
 from fairweigh.data.texts import is_free_text
 from fairweigh.data.values import Codes, Floats, as_floats, is_number, round_cuts
+from fairweigh.files.frames import read_values
+from fairweigh.files.spelling import merged, name_of
 
 MOST_CELLS = 10_000_000
 MOST_ROWS = 200_000

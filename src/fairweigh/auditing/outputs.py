@@ -8,8 +8,8 @@ import pandas as pd
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
 from fairweigh.data.labels import class_key
-from fairweigh.data.spelling import merged, name_of
 from fairweigh.data.values import Codes, Floats, as_floats, has_fractions, is_number
+from fairweigh.files.spelling import merged, name_of
 
 
 def scores_not_decisions(column: pd.Series, what: str, classes: list[str]) -> InputError:

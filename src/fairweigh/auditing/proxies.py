@@ -13,8 +13,8 @@ from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.inputs import Input, read_inputs, sample
 from fairweigh.common.errors import InputError
 from fairweigh.data.rows import lined_up
-from fairweigh.data.spelling import key_of
 from fairweigh.data.values import Codes, Floats, as_floats, is_number
+from fairweigh.files.spelling import key_of
 
 MOST_ROWS = 20_000
 FEWEST_ROWS = 20

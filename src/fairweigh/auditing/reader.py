@@ -22,8 +22,8 @@ from fairweigh.data.labels import (
 from fairweigh.data.probabilities import plain_names
 from fairweigh.data.rows import lined_up, one_column
 from fairweigh.data.selection import Selection, check_direction, direction, run_down
-from fairweigh.data.spelling import key_of, name_of
 from fairweigh.data.values import Codes, Floats, has_fractions, is_number
+from fairweigh.files.spelling import key_of, name_of
 
 LOW, HIGH = "low", "high"
 MOST_UNNAMED_CLASSES = 10  # More whole numbers than this are scores, unless labels say otherwise.

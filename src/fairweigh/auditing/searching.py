@@ -11,11 +11,11 @@ from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.inputs import Input, read_inputs, sample
 from fairweigh.auditing.proxies import find_proxies
 from fairweigh.auditing.slices import read_phrases
-from fairweigh.data.drift import drift
-from fairweigh.data.names import names_a_birth
+from fairweigh.checks.drift import drift
 from fairweigh.data.segments import Segments, dates_of
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes
+from fairweigh.files.spelling import names_a_birth
 from fairweigh.stats.intervals import ALPHA
 
 SCORE = "the model's score"

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from fairweigh.checks.identifiers import is_identifier, is_personal
+from fairweigh.checks.protected import protected_attribute
 from fairweigh.common.errors import InputError
-from fairweigh.data.frames import MOST_CATEGORIES, NUMERIC, read_as, read_values
-from fairweigh.data.identifiers import is_identifier, is_personal
-from fairweigh.data.protected import protected_attribute
-from fairweigh.data.spelling import NO_TEXT, POINTED_CODE, WHOLE_WITH_POINT, key_of
-from fairweigh.data.survey import Kind
 from fairweigh.data.texts import as_texts, is_free_text
 from fairweigh.data.values import as_floats
+from fairweigh.files.frames import MOST_CATEGORIES, NUMERIC, read_as, read_values
+from fairweigh.files.inference import Kind
+from fairweigh.files.spelling import NO_TEXT, POINTED_CODE, WHOLE_WITH_POINT, key_of
 
 BLANK = ""  # the key of a missing category
 OTHER = -1  # the code of a rare or unseen category

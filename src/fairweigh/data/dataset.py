@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fairweigh.checks.protected import is_copy
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, missing_column
 from fairweigh.data.columns import SHOWS
 from fairweigh.data.groups import Bins, read_groups
 from fairweigh.data.labels import class_array, classes_of, read_labels
 from fairweigh.data.probabilities import read_probabilities
-from fairweigh.data.protected import is_copy
 from fairweigh.data.rows import (
     count_rows,
     is_indexed,
@@ -29,8 +29,8 @@ from fairweigh.data.rows import (
 )
 from fairweigh.data.scores import read_numbers, read_scores
 from fairweigh.data.segments import Segments, read_segments
-from fairweigh.data.spelling import NO_TEXT, key_of
 from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, as_floats, is_number
+from fairweigh.files.spelling import NO_TEXT, key_of
 
 LEAST_COMPARED, MOST_COMPARED = 30, 2000  # rows, to find a copy of the groups
 

@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairweigh.checks.protected import protected_attribute
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing, missing_column
-from fairweigh.data.frames import read_as
 from fairweigh.data.labels import USUAL, class_key
-from fairweigh.data.names import words_of
-from fairweigh.data.protected import protected_attribute
 from fairweigh.data.refusals import is_no_answer
 from fairweigh.data.rows import is_indexed, named_columns
-from fairweigh.data.spelling import MAYBE_MISSING, NO_TEXT, key_of, merged, name_of
 from fairweigh.data.values import Floats, as_floats, has_fractions, is_number, round_cuts
+from fairweigh.files.frames import read_as
+from fairweigh.files.spelling import MAYBE_MISSING, NO_TEXT, key_of, merged, name_of, words_of
 
 Cuts = int | Sequence[float]
 Bins = Cuts | Mapping[str, Cuts] | None

@@ -10,8 +10,8 @@ from pandas.api.types import infer_dtype
 
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
-from fairweigh.data.spelling import MAYBE_MISSING, MISSING, key_of, merged, name_of
 from fairweigh.data.values import as_floats
+from fairweigh.files.spelling import MAYBE_MISSING, MISSING, key_of, merged, name_of
 
 USUAL = {"1": "1", "yes": "1", "y": "1", "0": "0", "no": "0", "n": "0"}
 DOUBTFUL = set(map(key_of, MAYBE_MISSING))

@@ -9,10 +9,9 @@ import pandas as pd
 
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data.names import Names
 from fairweigh.data.rows import is_indexed, lined_up
-from fairweigh.data.spelling import key_of, name_of
 from fairweigh.data.values import as_floats, is_number
+from fairweigh.files.spelling import Names, key_of, name_of
 
 UNNAMED = "probable group"
 ROUNDING = 0.02  # how far from 1 a row's sum may be

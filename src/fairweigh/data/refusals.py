@@ -2,7 +2,7 @@
 
 import re
 
-from fairweigh.data.spelling import key_of
+from fairweigh.files.spelling import key_of
 
 _TELLING = (
     "say|answer|disclos|specif|stat|provid|report|giv|respon|repl|identif|self identif|declar|"

@@ -10,12 +10,11 @@ import pandas as pd
 
 from fairweigh.common import limits
 from fairweigh.data.columns import InputColumn
-from fairweigh.data.frames import kind_of
 from fairweigh.data.groups import UNKNOWN_GROUP, read_groups
-from fairweigh.data.names import words_of
 from fairweigh.data.rows import one_column
-from fairweigh.data.spelling import key_of, merged, name_of
 from fairweigh.data.values import Codes, has_fractions, is_number
+from fairweigh.files.frames import kind_of
+from fairweigh.files.spelling import key_of, merged, name_of, words_of
 
 Time = tuple[int, int]
 

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairweigh.data.identifiers import is_identifier, mentions_identifier
-from fairweigh.data.spelling import name_of
+from fairweigh.checks.identifiers import is_identifier, mentions_identifier
 from fairweigh.data.values import Codes, Floats
+from fairweigh.files.spelling import name_of
 
 # Scripts that put no spaces between words, so that each character must stand for one.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"

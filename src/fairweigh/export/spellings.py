@@ -7,7 +7,7 @@ from functools import cache
 from unicodedata import combining, normalize
 
 from fairweigh.data.columns import InputColumn
-from fairweigh.data.spelling import BOOLEANS
+from fairweigh.files.spelling import BOOLEANS
 
 LAST_FOLDED = 0x2FFFF  # no later character has a case or a decomposition
 LONGEST_FOLD = 18

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data import notation
-from fairweigh.data.spelling import spelling_key
-from fairweigh.data.values import Mask
+from fairweigh.files import notation
 from fairweigh.files.layout import Heading, RowBlock, SheetRow, skipped
+from fairweigh.files.notation import Mask
+from fairweigh.files.spelling import spelling_key
 from fairweigh.files.totals import SUM, ends_in_total, labelled_totals
 
 _FOOT_ROWS = 20

@@ -22,9 +22,9 @@ from pyarrow import csv as arrow_csv
 
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data.notation import matches
 from fairweigh.files.body import body
 from fairweigh.files.layout import RowBlock, SheetRow, block_of, find_heading, head_of
+from fairweigh.files.notation import matches
 
 BLOCK_BYTES = 2**22
 _SEPARATORS = "\t;|,"

@@ -10,9 +10,8 @@ from unicodedata import normalize
 import pandas as pd
 
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data import notation
-from fairweigh.data.names import distinct_names
-from fairweigh.data.spelling import spelling_key
+from fairweigh.files import notation
+from fairweigh.files.spelling import distinct_names, spelling_key
 from fairweigh.files.table import TableFile
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data import notation
-from fairweigh.data.spelling import MAYBE_MISSING, MISSING
-from fairweigh.data.values import Mask
+from fairweigh.files import notation
+from fairweigh.files.notation import Mask
+from fairweigh.files.spelling import MAYBE_MISSING, MISSING
 
 # The header is sought among this many rows, or as few as a fifth of them in a wide table.
 HEAD_ROWS, _HEAD_CELLS = 100, 10_000

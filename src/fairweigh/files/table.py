@@ -18,14 +18,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fairweigh.common.errors import InputError
-from fairweigh.data import notation
-from fairweigh.data.cells import ColumnCells, Missing
-from fairweigh.data.conversion import Conversion
-from fairweigh.data.names import Names, distinct_names
-from fairweigh.data.survey import MARKS, ColumnSurvey, Kind, Stated
+from fairweigh.files import notation
+from fairweigh.files.cells import ColumnCells, Missing
 from fairweigh.files.delimited import Delimited
 from fairweigh.files.formats import OpenedTable, opened
+from fairweigh.files.inference import MARKS, ColumnSurvey, Conversion, Kind, Stated
 from fairweigh.files.layout import RowBlock
+from fairweigh.files.spelling import Names, distinct_names
 from fairweigh.files.workbook import Workbook
 
 HELD_BYTES = 2**27  # a table with more is read a second time, and not held from its survey

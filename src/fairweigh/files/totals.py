@@ -6,12 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from fairweigh.data import notation
-from fairweigh.data.cells import NUMBER, ColumnCells, Missing
-from fairweigh.data.spelling import MAYBE_MISSING, spelling_key
-from fairweigh.data.texts import is_free_text
-from fairweigh.data.values import Floats, Mask
+from fairweigh.files import notation
+from fairweigh.files.cells import NUMBER, ColumnCells, Missing
 from fairweigh.files.layout import RowBlock, SheetRow
+from fairweigh.files.notation import Mask
+from fairweigh.files.spelling import MAYBE_MISSING, spelling_key
 
 SUM = r"(?:grand |overall |sub-? ?)?(?:totals?|totale|totaal|sum|summe|gesamt|zwischensumme)"
 _WORD = rf"(?:{SUM}|(?:grand )?(?:average|avg|mean|count))"
@@ -57,7 +56,7 @@ def _are_totals(block: RowBlock, position: int, named: Mask, codes: np.ndarray) 
     _, first, codes, counts = np.unique(codes, True, True, True)
     places = rows[first]
     neighbours = block.rows(ordinary[np.maximum(ordinary.searchsorted(places) - 1, 0)])
-    prose = is_free_text("", block.text(position).take(ordinary[:200]).to_pandas())
+    prose = notation.matches(block.text(position).take(ordinary[:200]), r"(\S+ ){3}").mean() > 0.5
     verdicts, doubtful = [], False
     for at, row, above, count in zip(places, block.rows(places), neighbours, counts, strict=True):
         label = row.cells[position].strip()
@@ -106,7 +105,7 @@ def _add_up(block: RowBlock, named: Mask) -> Mask:
     return found
 
 
-def _readings(block: RowBlock, position: int) -> Iterator[Floats]:
+def _readings(block: RowBlock, position: int) -> Iterator[np.ndarray]:
     """A column's numbers, with each decimal mark that it may have. Other cells count as 0."""
     plain = ColumnCells(block.column(position), block.where, Missing()).plain
     for read in [plain] if plain else (notation.numbers(block.text(position), m) for m in ".,"):

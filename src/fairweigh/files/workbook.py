@@ -15,10 +15,10 @@ import python_calamine as calamine
 
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data import notation
-from fairweigh.data.spelling import spelling_key
+from fairweigh.files import notation
 from fairweigh.files.body import body
 from fairweigh.files.layout import RowBlock, SheetRow, find_heading, head_of
+from fairweigh.files.spelling import spelling_key
 
 TRUE_TEXT = {b"cells": b"text"}  # marks a column whose digits are no numbers
 _TYPES: list[tuple[set[type], pa.DataType]] = [

@@ -24,8 +24,8 @@ from pyarrow import csv as arrow_csv
 from fairweigh.common import limits
 from fairweigh.common.atomic import replacing
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data import notation
-from fairweigh.data.names import distinct_names
+from fairweigh.files import notation
+from fairweigh.files.spelling import distinct_names
 from fairweigh.files.workbook import TRUE_TEXT
 
 Writer = Callable[[Path, list[str], Iterator[pa.Table]], None]

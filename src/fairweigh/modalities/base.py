@@ -15,8 +15,8 @@ from fairweigh.adjusting.inlets import Inlets
 from fairweigh.common.errors import InputError
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
-from fairweigh.data.survey import Kind
 from fairweigh.data.values import Codes, Floats
+from fairweigh.files.inference import Kind
 
 HIDDEN_WIDTH = 128
 

@@ -15,8 +15,8 @@ from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, r
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.rule import Rule
+from fairweigh.checks.drift import profiles_of, spread
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data.changes import profiles_of, spread
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.features import Features
 from fairweigh.data.rows import as_frame, row_order

@@ -20,13 +20,13 @@ from fairweigh.adjusting.adjust import check_evidence
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.rule import Rule
+from fairweigh.checks.drift import profiles_of
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data.changes import profiles_of
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.names import Names
 from fairweigh.data.rows import matched, take
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors
+from fairweigh.files.spelling import Names
 from fairweigh.methods import METHODS
 from fairweigh.modalities.base import Setup
 from fairweigh.modalities.choosing import modality_of

@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from fairweigh.adjusting.adjust import Adjustment
+from fairweigh.checks.drift import drift
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.columns import SHOWS
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.drift import drift
 from fairweigh.data.features import Features
 from fairweigh.data.values import Codes, Floats, Mask
 

@@ -17,15 +17,15 @@ from fairweigh.adjusting.adjust import point_for
 from fairweigh.adjusting.goal import check_settings
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.rule import Rule, Scorecard
+from fairweigh.checks import drift as changes
+from fairweigh.checks.drift import Change
 from fairweigh.common.errors import FairweighWarning, InputError
-from fairweigh.data import changes
-from fairweigh.data.changes import Change
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
 from fairweigh.data.labels import class_array
 from fairweigh.data.rows import is_indexed, matched
-from fairweigh.data.survey import Kind
 from fairweigh.data.values import Floats
+from fairweigh.files.inference import Kind
 from fairweigh.files.model_file import Tensors, write_model
 from fairweigh.models.explanation import Explainer
 from fairweigh.models.points import points_table

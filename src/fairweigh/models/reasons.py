@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError
-from fairweigh.data.names import Names
+from fairweigh.files.spelling import Names
 
 NOISE = 1e-12  # a smaller contribution is rounding
 Wording = Mapping[str, str]

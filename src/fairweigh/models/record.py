@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.adjusting.adjust import TradeOff
-from fairweigh.data.changes import Profiles
+from fairweigh.checks.drift import Profiles
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.rows import column_names
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fairweigh.checks.drift import MOST_ROWS, ChangeWarning
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
-from fairweigh.data.changes import MOST_ROWS, ChangeWarning
-from fairweigh.data.names import Names
 from fairweigh.files import Notation, TableFile, check_output, check_writable, write_table
 from fairweigh.files.model_file import model_path
 from fairweigh.files.sampling import Reservoir
+from fairweigh.files.spelling import Names
 from fairweigh.models.loading import load
 from fairweigh.models.model import FairModel
 from fairweigh.workflows.loading import Reading, refuse_changes, tell

@@ -15,9 +15,9 @@ from fairweigh.auditing.result import check_limit
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
 from fairweigh.data.groups import Cuts, names_an_age
-from fairweigh.data.names import Names
 from fairweigh.data.segments import UNITS, dates_of
 from fairweigh.files import TableFile, sample
+from fairweigh.files.spelling import Names
 from fairweigh.report import Report
 from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.loading import Reading, tell

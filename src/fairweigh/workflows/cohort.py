@@ -9,9 +9,9 @@ import pandas as pd
 
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.frames import kind_of
-from fairweigh.data.survey import Kind
 from fairweigh.data.values import Floats, Mask
+from fairweigh.files.frames import kind_of
+from fairweigh.files.inference import Kind
 
 # Why a column with each role is no input.
 REASONS = {

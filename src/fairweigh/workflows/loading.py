@@ -9,18 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fairweigh.checks.drift import Change, find_changes, profiles_of, spread
+from fairweigh.checks.identifiers import identifies_people, mentions_identifier
 from fairweigh.common.errors import FairweighWarning, InputError, listing
 from fairweigh.common.progress import track
-from fairweigh.data.changes import Change, find_changes, profiles_of, spread
 from fairweigh.data.columns import InputColumn, read_column
 from fairweigh.data.groups import names_an_age
-from fairweigh.data.identifiers import identifies_people, mentions_identifier
 from fairweigh.data.labels import find_class, has_label, read_labels
-from fairweigh.data.names import Names
-from fairweigh.data.spelling import key_of
 from fairweigh.data.values import UNKNOWN
 from fairweigh.files import Kind, sample
 from fairweigh.files.images import is_image_folder
+from fairweigh.files.spelling import Names, key_of
 from fairweigh.workflows.cohort import Cohort, ColumnRoles
 from fairweigh.workflows.sources import ImageSource, RowSource, TableSource
 

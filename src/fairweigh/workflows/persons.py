@@ -13,11 +13,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from fairweigh.data.identifiers import identifies_people, tracks_labels
-from fairweigh.data.names import Names
-from fairweigh.data.spelling import key_of
+from fairweigh.checks.identifiers import identifies_people, tracks_labels
 from fairweigh.data.texts import as_texts
 from fairweigh.data.values import Codes
+from fairweigh.files.spelling import Names, key_of
 from fairweigh.workflows.cohort import as_numbers
 
 MOST_COLUMNS = 32

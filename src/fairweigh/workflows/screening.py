@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from fairweigh.checks.drift import drift
+from fairweigh.checks.identifiers import tracks_labels
+from fairweigh.checks.protected import is_copy, protected_attribute
 from fairweigh.data.columns import IDENTIFIER
-from fairweigh.data.drift import drift
-from fairweigh.data.frames import kind_of
-from fairweigh.data.identifiers import tracks_labels
-from fairweigh.data.protected import is_copy, protected_attribute
 from fairweigh.data.values import Floats, Mask
+from fairweigh.files.frames import kind_of
 from fairweigh.models.diagnostics import LEAST_ROWS, leaks
 from fairweigh.workflows.cohort import Cohort, as_numbers
 

@@ -10,9 +10,8 @@ import pandas as pd
 from fairweigh.auditing.surveys import SurveyPlan, plan_survey
 from fairweigh.common.errors import InputError
 from fairweigh.common.progress import track
-from fairweigh.data.names import Names
-from fairweigh.data.spelling import key_of
 from fairweigh.files import TableFile, check_output, write_table
+from fairweigh.files.spelling import Names, key_of
 from fairweigh.workflows.loading import Reading, tell
 
 ROW = "survey_row"  # where each person to ask is in the table, as a spreadsheet counts

@@ -9,7 +9,7 @@ import pandas as pd
 from fairweigh.auditing import AuditResult
 from fairweigh.auditing.auditor import Auditor
 from fairweigh.auditing.result import Check
-from fairweigh.data.drift import drift
+from fairweigh.checks.drift import drift
 from fairweigh.data.selection import cut_alike
 from fairweigh.data.values import Floats, Mask
 from fairweigh.models.model import FairModel, Outcomes

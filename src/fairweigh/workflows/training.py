@@ -11,8 +11,8 @@ import numpy as np
 from fairweigh.common.atomic import all_or_none
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import is_first_process
-from fairweigh.data.names import Names
 from fairweigh.files.model_file import FILE_NAME
+from fairweigh.files.spelling import Names
 from fairweigh.models.adjuster import FairAdjuster
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.report import Report

@@ -11,11 +11,11 @@ import pandas as pd
 
 from fairweigh.common.atomic import replacing
 from fairweigh.common.errors import InputError, listing, missing_column
-from fairweigh.data.spelling import spelling_key
 from fairweigh.experiments.comparison.problem import Problem
 from fairweigh.experiments.datasets import load_adult
 from fairweigh.files import TableFile
 from fairweigh.files.images import read_image_folder
+from fairweigh.files.spelling import spelling_key
 
 COMPAS_ADDRESS = (
     "https://raw.githubusercontent.com/propublica/compas-analysis/master/"

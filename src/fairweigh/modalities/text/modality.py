@@ -14,10 +14,10 @@ from fairweigh.common.errors import InputError, missing_extra
 from fairweigh.common.progress import track
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features, NothingToLearnError, one_named
-from fairweigh.data.names import Names
 from fairweigh.data.rows import as_frame
 from fairweigh.data.texts import as_texts, parts
 from fairweigh.data.values import Codes, Floats
+from fairweigh.files.spelling import Names
 from fairweigh.modalities.base import Modality, Setup, Source
 from fairweigh.modalities.cache import cached_features, spilled
 from fairweigh.modalities.text.column import TextColumn

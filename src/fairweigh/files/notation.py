@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fairweigh.data.values import Codes, Mask
+Codes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 # What a spreadsheet runs as a formula. The writer puts an apostrophe first; the reader drops it.
 FORMULA = r"\s*[-=+@]"

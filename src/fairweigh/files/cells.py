@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairweigh.data import notation
-from fairweigh.data.notation import among, without
-from fairweigh.data.spelling import MAYBE_MISSING, MISSING, spelling_key
-from fairweigh.data.values import Codes, Mask
+from fairweigh.files import notation
+from fairweigh.files.notation import Codes, Mask, among, without
+from fairweigh.files.spelling import MAYBE_MISSING, MISSING, spelling_key
 
 NUMBER, DATE, BOOLEAN = pa.float64(), pa.timestamp("us"), pa.bool_()
 _PLAIN = re.compile(r"(\d{4}-\d\d-\d\d(?:[ T][\d:.]+(Z|[-+][\d:]+)?)?)|-?[\d.]+(?:[eE][-+]?\d+)?")

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairweigh.data.names import words_of
 from fairweigh.data.refusals import is_no_answer
-from fairweigh.data.spelling import key_of, merged
 from fairweigh.data.values import as_floats, is_number
+from fairweigh.files.spelling import key_of, merged, words_of
 
 
 class AttributeWords(NamedTuple):

@@ -8,11 +8,10 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from fairweigh.common.errors import InputError
-from fairweigh.data import notation
-from fairweigh.data.cells import ColumnCells, Missing
-from fairweigh.data.conversion import Conversion
-from fairweigh.data.spelling import MAYBE_MISSING, MISSING
-from fairweigh.data.survey import MARKS, ORDERS, ColumnSurvey, Kind, Stated
+from fairweigh.files import notation
+from fairweigh.files.cells import ColumnCells, Missing
+from fairweigh.files.inference import MARKS, ORDERS, ColumnSurvey, Conversion, Kind, Stated
+from fairweigh.files.spelling import MAYBE_MISSING, MISSING
 
 NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64", "timedelta"}
 MOST_CATEGORIES = 200

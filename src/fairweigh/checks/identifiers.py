@@ -5,10 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from fairweigh.data.frames import kind_of
-from fairweigh.data.names import words_of
-from fairweigh.data.spelling import name_of
 from fairweigh.data.values import Codes
+from fairweigh.files.frames import kind_of
+from fairweigh.files.spelling import name_of, words_of
 
 # With more values than this, a column named "email" holds addresses, and not yes or no.
 MOST_KINDS = 20

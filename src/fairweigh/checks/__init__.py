@@ -1,0 +1,1 @@
+"""What may be wrong with the columns that a model is given. Each module holds one check."""
