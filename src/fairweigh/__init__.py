@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from fairweigh.auditing import plan_survey as plan_survey
     from fairweigh.common.errors import FairweighWarning as FairweighWarning
     from fairweigh.common.errors import InputError as InputError
+    from fairweigh.demographics.names import estimate_race as estimate_race
+    from fairweigh.demographics.names import estimate_sex as estimate_sex
     from fairweigh.experiments.comparison import compare as compare
     from fairweigh.experiments.datasets import load_adult as load_adult
     from fairweigh.models.adjuster import FairAdjuster as FairAdjuster
@@ -25,6 +27,8 @@ _HOMES = {
     "LabelledKFold": "models.splitting",
     "audit": "auditing",
     "compare": "experiments.comparison",
+    "estimate_race": "demographics.names",
+    "estimate_sex": "demographics.names",
     "load": "models.loading",
     "load_adult": "experiments.datasets",
     "plan_survey": "auditing",
