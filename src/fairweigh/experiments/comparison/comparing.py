@@ -37,7 +37,7 @@ INTERVALS = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Reported):
+class CompareResult(Reported):
     """What `compare` found. Figures are fractions, and no row of the data is held.
 
     Attributes:
@@ -72,7 +72,7 @@ def compare(
     epochs: int | None = None,
     device: str | None = None,
     random_state: int = 0,
-) -> Comparison:
+) -> CompareResult:
     """Run fairweigh's default, the paper's method, its baselines and boosting on the same splits.
 
     Args:
@@ -114,7 +114,7 @@ def compare(
         sections.QUICK if quick else "",
         {"figures": figures, "pairs": pairs, "trials": found.trials},
     )
-    return Comparison(figures, pairs, found.trials, report)
+    return CompareResult(figures, pairs, found.trials, report)
 
 
 def _small_groups(problem: Problem) -> Iterator[Block]:
