@@ -16,8 +16,8 @@ import pyarrow as pa
 from scipy.special import bdtr
 
 from fairweigh.common.errors import InputError
-from fairweigh.data.spelling import MAYBE_MISSING, NO_TEXT
 from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.files.spelling import MAYBE_MISSING, NO_TEXT
 
 RACES = ("White", "Black", "Hispanic", "Asian", "Native", "Multiracial")
 SEXES = ("Female", "Male")
@@ -136,7 +136,7 @@ def name_words(text: str, kind: NameKind) -> list[str]:
 
 
 def _listed_parts(words: list[str], kind: NameKind, positions: dict[str, int]) -> list[int]:
-    """The table's rows for a name: that of the whole if it is listed, or else those of its parts."""
+    """The table's rows for a name: that of the whole if it is listed, or else its parts'."""
     if (whole := "".join(words)) in positions:
         return [positions[whole]]
     parts = [positions[word] for word in words if word in positions and word not in PARTICLES]
