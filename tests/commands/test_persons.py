@@ -6,7 +6,7 @@ import pytest
 
 import fairweigh
 from fairweigh import InputError
-from fairweigh.experiments.comparison.problem import Problem
+from fairweigh.experiments.problem import Problem
 from fairweigh.workflows.loading import Reading
 from fairweigh.workflows.persons import find_persons
 from fairweigh.workflows.preparing import Plan

@@ -40,7 +40,7 @@ def compare(
     seed: o.Seed = 0,
 ) -> None:
     """Run every method on your data. The same command resumes."""
-    from fairweigh.experiments.comparison.folders import compare_file
+    from fairweigh.experiments.comparison import compare_file
     from fairweigh.workflows.loading import Reading
 
     report, page = compare_file(
@@ -86,7 +86,7 @@ def reproduce(
     seed: o.Seed = 0,
 ) -> None:
     """Reproduce the paper's tables and figures. The same command resumes."""
-    from fairweigh.experiments.comparison.folders import reproduce_into
+    from fairweigh.experiments.reproduction import reproduce_into
 
     report, page = reproduce_into(
         name,

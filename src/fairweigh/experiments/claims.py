@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.experiments.comparison import entries
-from fairweigh.experiments.comparison.entries import ARL, CONTRASTIVE, DRO, MEAN_HEAD, TOP_K_HEAD
-from fairweigh.experiments.comparison.published import THEIRS, Published
-from fairweigh.experiments.comparison.statistics import by_method, estimate
-from fairweigh.experiments.comparison.study import (
+from fairweigh.experiments import entries
+from fairweigh.experiments.entries import ARL, CONTRASTIVE, DRO, MEAN_HEAD, TOP_K_HEAD
+from fairweigh.experiments.published import THEIRS, Published
+from fairweigh.experiments.study import (
     ACCURACY,
     CUTOFF,
     ODDS,
@@ -19,7 +18,10 @@ from fairweigh.experiments.comparison.study import (
     SHORTFALL,
     SIZE,
     Study,
+    by_method,
+    estimate,
 )
+from fairweigh.report import Column, Tone
 
 REPRODUCED, NOT_REPRODUCED, WITHIN_NOISE = "reproduced", "not reproduced", "within noise"
 HEADS = {TOP_K_HEAD: "top-k", MEAN_HEAD: "mean"}
@@ -27,6 +29,22 @@ SMALL_SACRIFICE = 0.015  # the most that the method loses to Contrastive in the 
 STABLE_FROM = 0.1
 STABLE_WITHIN = {ACCURACY: 0.01, ODDS: 0.02}  # the paper gives no figure for "stable"
 WORDS = {ACCURACY: "accuracy", PARITY: "disparate impact", ODDS: "summed error gap"}
+TONES: dict[str, Tone] = {
+    REPRODUCED: "good",
+    NOT_REPRODUCED: "bad",
+    WITHIN_NOISE: "warning",
+}
+CLAIM_COLUMNS = [
+    Column("claim", "Claim"),
+    Column("value", "Difference", "points", ("low", "high")),
+    Column("verdict", "Verdict", tones=TONES),
+]
+VERDICTS = (
+    "Each claim is judged by the 95% interval of a difference on the same splits, in points. It is "
+    "reproduced if the whole interval bears it out, not reproduced if none of it does, and "
+    "otherwise within noise. A constant model has no gap, so a claim that favours one which was "
+    "constant in any repeat is not reproduced."
+)
 
 
 @dataclass(frozen=True)

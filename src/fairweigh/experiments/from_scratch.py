@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from fairweigh.experiments.comparison import claims, entries, sections, statistics
-from fairweigh.experiments.comparison.entries import CONTRASTIVE, MEAN_HEAD
-from fairweigh.experiments.comparison.jobs import Job
-from fairweigh.experiments.comparison.paper_report import CLAIM_COLUMNS, HEADINGS, VERDICTS
-from fairweigh.experiments.comparison.running import Runner
-from fairweigh.experiments.comparison.study import ACCURACY, ODDS, figures_of, pooled
+from fairweigh.experiments import claims, entries
+from fairweigh.experiments.claims import CLAIM_COLUMNS, VERDICTS
+from fairweigh.experiments.comparison import GAPS, HEADINGS, QUICK_NOTICE
+from fairweigh.experiments.entries import CONTRASTIVE, MEAN_HEAD
+from fairweigh.experiments.jobs import Job, Runner
+from fairweigh.experiments.study import ACCURACY, ODDS, by_method, figures_of, pooled, summarise
 from fairweigh.report import Block, Column, Facts, Report, Section, Table, Text
 
 UNIFORM = "Uniform weights"
@@ -57,7 +57,7 @@ def trials(runner: Runner, repeats: int) -> pd.DataFrame:
 def _claims(found: pd.DataFrame) -> Iterator[claims.Claim]:
     attribute = found["attribute"].iloc[0]
     accuracy, gaps, constant = (
-        statistics.by_method(found, attribute, figure) for figure in (ACCURACY, ODDS, "constant")
+        by_method(found, attribute, figure) for figure in (ACCURACY, ODDS, "constant")
     )
     text = f"{MEAN_HEAD} loses under {100 * claims.SMALL_SACRIFICE:g} points to {CONTRASTIVE}"
     yield claims.Claim(text, accuracy[MEAN_HEAD] - accuracy[CONTRASTIVE], -claims.SMALL_SACRIFICE)
@@ -76,7 +76,7 @@ def from_scratch_report(
     """`found` has the `trials` of each task, by its title."""
     parts, results = [], {}
     for title, rows in found.items():
-        figures = statistics.summarise(rows, ["attribute", "method"])
+        figures = summarise(rows, ["attribute", "method"])
         verdicts = pd.DataFrame([claim.judged() for claim in _claims(rows)])
         columns = [Column(figure, heading, "points") for figure, heading in HEADINGS.items()]
         columns.append(Column(f"{ODDS}_deviation", "Its deviation", "points"))
@@ -88,10 +88,10 @@ def from_scratch_report(
         ]
         parts.append(Section(title, title, blocks))
         results[title] = {"figures": figures, "claims": verdicts, "trials": rows}
-    about = [Text(sections.GAPS), Text(CONTROLS), Text(VERDICTS), Facts("The experiment", facts)]
+    about = [Text(GAPS), Text(CONTROLS), Text(VERDICTS), Facts("The experiment", facts)]
     return Report(
         "Chai and Wang (2022), reproduced on CelebA from scratch",
         [*parts, Section("about", "How to read this", about)],
-        sections.QUICK if quick else "",
+        QUICK_NOTICE if quick else "",
         {"settings": settings, "quick": quick, "experiments": results},
     )

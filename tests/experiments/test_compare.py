@@ -8,10 +8,9 @@ import pytest
 import fairweigh
 from fairweigh import InputError
 from fairweigh.cli import main
-from fairweigh.experiments.comparison import comparing, entries, jobs, running, statistics, study
-from fairweigh.experiments.comparison.jobs import Job
-from fairweigh.experiments.comparison.problem import Problem
-from fairweigh.experiments.comparison.running import Runner
+from fairweigh.experiments import comparison, entries, jobs, study
+from fairweigh.experiments.jobs import Job, Runner
+from fairweigh.experiments.problem import Problem
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +154,7 @@ def test_a_kept_result_serves_only_the_same_data_settings_and_code(
     for content in (b"one", b"another"):
         image.write_bytes(content)
         assert is_fitted(replace(read(table), features=[image] * 500))
-    monkeypatch.setattr(running.fairweigh, "__file__", str(tmp_path / "__init__.py"))
+    monkeypatch.setattr(jobs.fairweigh, "__file__", str(tmp_path / "__init__.py"))
     for code in ("one", "another"):
         (tmp_path / "module.py").write_text(code)
         assert is_fitted(read(table))
@@ -185,18 +184,18 @@ def test_methods_are_told_apart_by_paired_differences():
         for repeat, value in enumerate(values)
     )
     told = (
-        statistics.pairs(trials.assign(test_rows=10_000))
+        study.pairs(trials.assign(test_rows=10_000))
         .set_index(["method", "other"])["told_apart"]
         .to_dict()
     )
     assert told == {("a", "alike"): False, ("a", "better"): True, ("alike", "better"): True}
     # Two rows in a hundred are no evidence, however well the repeats agree.
-    assert not statistics.pairs(trials.assign(test_rows=100))["told_apart"].any()
+    assert not study.pairs(trials.assign(test_rows=100))["told_apart"].any()
 
 
 def test_small_groups_earn_a_caution(table):
     groups = table[["<i>group"]].mask(table[["x"]].rank().to_numpy() <= 20, "rare")
-    (text,) = comparing._small_groups(
+    (text,) = comparison._small_groups(
         Problem.read(table[["x"]], table["outcome"], groups, "approved")
     )
     assert 'one outcome in "rare", so' in text.text

@@ -5,7 +5,7 @@ import pytest
 from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.base import BaseEstimator
 
-from fairweigh.experiments.comparison.post_processing import best_chances, frontier
+from fairweigh.experiments.post_processing import best_chances, frontier
 
 
 class Echo(BaseEstimator):

@@ -1,6 +1,7 @@
-"""`compare`: every method on the user's own data."""
+"""`compare`: every method on the user's own data, and the parts of its report."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,10 @@ import pandas as pd
 
 from fairweigh.common.errors import listing
 from fairweigh.data.groups import Bins
-from fairweigh.experiments.comparison import sections, statistics
-from fairweigh.experiments.comparison.entries import default
-from fairweigh.experiments.comparison.problem import LABELLED_SHARE, TEST_SHARE, Problem
-from fairweigh.experiments.comparison.running import Runner
-from fairweigh.experiments.comparison.study import (
+from fairweigh.experiments.entries import default
+from fairweigh.experiments.jobs import Runner
+from fairweigh.experiments.problem import LABELLED_SHARE, TEST_SHARE, Problem
+from fairweigh.experiments.study import (
     ACCURACY,
     ODDS,
     PARITY,
@@ -21,11 +21,17 @@ from fairweigh.experiments.comparison.study import (
     SELECTED,
     Schedule,
     Study,
+    pairs,
     study,
+    summarise,
 )
 from fairweigh.modalities.sharing import sharing
-from fairweigh.report import Block, Column, Report, Section, Table, Text
+from fairweigh.report import Block, Column, Facts, Point, Report, ScatterChart, Section, Table, Text
 from fairweigh.report.document import Reported
+from fairweigh.workflows.audits import NamedBins, named_bins
+from fairweigh.workflows.cohort import ColumnRoles
+from fairweigh.workflows.filing import check_outputs
+from fairweigh.workflows.loading import Reading, load
 
 FEW_ROWS = 10
 INTERVALS = (
@@ -34,6 +40,28 @@ INTERVALS = (
     "in the summed error gap, leaves out zero. Each pair is judged alone, so among many pairs a "
     "few will be told apart by chance."
 )
+HEADINGS = {
+    ACCURACY: "Accuracy",
+    SELECTED: "Selected",
+    PARITY: "Disparate impact",
+    ODDS: "Summed error gap",
+}
+ODDS_AXIS = "Summed error gap (points)"
+QUICK_NOTICE = (
+    "This is a quick run: a sample of the rows, few repeats and no tuning. Don't quote it."
+)
+GAPS = (
+    "Gaps are in percentage points, between the highest group and the lowest. Disparate impact is "
+    "the gap in selection rate. The summed error gap is the gap in true positive rate plus the gap "
+    "in false positive rate. A method that selects fewer people has smaller gaps for that reason "
+    "alone, so read each beside its selection rate."
+)
+MEANINGS = (
+    f"{GAPS} Fully supervised and TAC-style train on every "
+    "label outside the test rows. TAC-style trains on the groups in its name, and post-processing "
+    "needs them to decide as well. No other method sees a group."
+)
+KEPT = "kept"  # the folder of finished fits, within a command's own
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -95,24 +123,24 @@ def compare(
     runner = Runner(problem.sample(QUICK_ROWS) if quick else problem, keep, workers)
     with sharing(problem.kind):
         found = study(runner, plan)
-    figures = statistics.summarise(found.trials, ["attribute", "method"])
-    pairs = statistics.pairs(found.trials)
+    figures = summarise(found.trials, ["attribute", "method"])
+    differences = pairs(found.trials)
 
     by_attribute = [
-        Section(f"by {name}", f"By {name}", list(_attribute(found, figures, pairs, name)))
+        Section(f"by {name}", f"By {name}", list(_attribute(found, figures, differences, name)))
         for name in problem.groups
     ]
-    about = [Text(sections.MEANINGS), Text(INTERVALS), *sections.setup(found)]
-    cautions = [*_small_groups(runner.problem), *sections.cautions(found)]
+    about = [Text(MEANINGS), Text(INTERVALS), *setup(found)]
+    warnings = [*_small_groups(runner.problem), *cautions(found)]
     report = Report(
         "Comparison of methods",
         [
-            *([Section("cautions", "Cautions", cautions)] if cautions else []),
+            *([Section("cautions", "Cautions", warnings)] if warnings else []),
             *by_attribute,
             Section("about", "How to read this", about),
         ],
-        sections.QUICK if quick else "",
-        {"figures": figures, "pairs": pairs, "trials": found.trials},
+        QUICK_NOTICE if quick else "",
+        {"figures": figures, "pairs": differences, "trials": found.trials},
     )
     return CompareResult(figures, pairs, found.trials, report)
 
@@ -145,7 +173,7 @@ def _attribute(
         column(ODDS, "Summed error gap"),
     ]
     title = f"Accuracy against the gap by {attribute}"
-    yield sections.trade_off_chart(title, found, figures, attribute, bars=True)
+    yield trade_off_chart(title, found, figures, attribute, bars=True)
     yield Table(f"By {attribute}, in points", columns, rows.to_dict("records"), brief=True)
 
     alike: dict[str, list[str]] = {method: [] for method in rows["method"]}
@@ -159,3 +187,83 @@ def _attribute(
         [Column("method", "Method"), Column("others", "Can't be told from")],
         [{"method": method, "others": names} for method, names in others.items()],
     )
+
+
+def compare_file(
+    path: Path,
+    label: str,
+    sensitive: Sequence[str],
+    out: Path,
+    reading: Reading,
+    bins: NamedBins,
+    seed: int,
+    text: Sequence[str] = (),
+    **settings: Any,
+) -> tuple[Report, Path]:
+    """Compare the methods on DATA. Returns the report and its page."""
+    check_outputs(out, [path, reading.labels_file])
+    data = load(reading.open(path), ColumnRoles(label, sensitive, text=text), reading, seed).data
+    report = compare(
+        data.features,
+        data.labels,
+        sensitive_features=data.groups,
+        bins=named_bins(bins, data.groups),
+        keep=out / KEPT,
+        random_state=seed,
+        text=list(data.roles.text) or None,
+        **settings,
+    ).report()
+    return report, report.write(out)
+
+
+def trade_off_chart(
+    title: str, study: Study, figures: pd.DataFrame, attribute: str, bars: bool
+) -> ScatterChart:
+    """Every method's accuracy against its gap, with the frontier."""
+
+    def point(row: pd.Series) -> Point:
+        ranges = [(row[f"{name}_low"], row[f"{name}_high"]) for name in (ODDS, ACCURACY) if bars]
+        return Point(row[ODDS], row[ACCURACY], *ranges)  # type: ignore[arg-type]
+
+    rows = figures[figures["attribute"] == attribute]
+    curve = study.frontiers[study.frontiers["attribute"] == attribute]
+    return ScatterChart(
+        title,
+        {row["method"]: [point(row)] for _, row in rows.iterrows()},
+        frontier=list(map(Point, curve[ODDS], curve[ACCURACY])),
+        caption="Up and left is better. The line is the FACT frontier: the best that any "
+        "post-processing of the contrastive baseline could do on the test rows, knowing their "
+        "groups and labels. A better model can lie above it." + " Bars are 95% intervals." * bars,
+        x_label=ODDS_AXIS,
+        y_label="Accuracy",
+        x_style="points",
+        y_style="%",
+    )
+
+
+def cautions(study: Study) -> Iterator[Block]:
+    """The default's notes on the data, and the methods whose small gaps mean nothing."""
+    for note in study.notes:
+        yield Text(note, "warning", brief=True)
+    constant = study.trials[study.trials["constant"]].groupby("method", sort=False)["repeat"]
+    for method, repeats in constant.nunique().items():
+        yield Text(
+            f"{method} gave almost everyone the same decision in {repeats} of "
+            f"{study.facts['Repeats']} repeats. Such a model has no gap, and no use.",
+            "warning",
+            brief=True,
+        )
+
+
+def setup(study: Study, title: str = "The experiment") -> list[Block]:
+    """The sizes, and the settings that each method ended with."""
+
+    def described(options: dict[str, object]) -> str:
+        return ", ".join(f"{name} {value}" for name, value in options.items()) or "its defaults"
+
+    rows = []
+    for method, options in study.chosen.groupby("method", sort=False)["options"]:
+        times = Counter(map(described, options)).most_common()
+        rows.append({"method": method, "chosen": "; ".join(f"{n} × {text}" for text, n in times)})
+    columns = [Column("method", "Method"), Column("chosen", "Repeats × settings")]
+    return [Facts(title, study.facts), Table("Settings used", columns, rows)]

@@ -1,54 +1,128 @@
-"""The report of a reproduction: the paper's tables, figures and claims, beside ours."""
+"""`reproduce`: the paper's experiments, and a report of its tables and claims beside ours."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log10
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fairweigh.experiments.comparison import claims, sections, statistics
-from fairweigh.experiments.comparison.entries import MEAN_HEAD
-from fairweigh.experiments.comparison.published import THEIRS, Published
-from fairweigh.experiments.comparison.study import (
+from fairweigh.common.errors import InputError, listing
+from fairweigh.experiments import claims
+from fairweigh.experiments.claims import CLAIM_COLUMNS, STABLE_FROM, TONES, VERDICTS
+from fairweigh.experiments.comparison import (
+    HEADINGS,
+    KEPT,
+    MEANINGS,
+    ODDS_AXIS,
+    QUICK_NOTICE,
+    cautions,
+    setup,
+    trade_off_chart,
+)
+from fairweigh.experiments.entries import MEAN_HEAD
+from fairweigh.experiments.from_scratch import from_scratch_report, trials
+from fairweigh.experiments.jobs import Runner
+from fairweigh.experiments.published import TABLES, THEIRS, Published, adult, celeba, compas
+from fairweigh.experiments.study import (
     ACCURACY,
     CUTOFF,
     FIGURES,
     ODDS,
-    PARITY,
+    QUICK_ROWS,
     SELECTED,
     SIZE,
+    Schedule,
     Study,
+    facts_of,
+    study,
+    summarise,
 )
-from fairweigh.report import Block, Column, LineChart, Point, Report, Section, Table, Text, Tone
+from fairweigh.modalities.sharing import sharing
+from fairweigh.report import Block, Column, LineChart, Point, Report, Section, Table, Text
 from fairweigh.report.blocks import shown
+from fairweigh.workflows.filing import check_outputs
 
-TONES: dict[str, Tone] = {
-    claims.REPRODUCED: "good",
-    claims.NOT_REPRODUCED: "bad",
-    claims.WITHIN_NOISE: "warning",
+FULL = Schedule(cutoffs=(0.1, 0.3, 1.0, 3.0, 10.0), sizes=(0.02, 0.05, STABLE_FROM))
+QUICK = Schedule(repeats=2, tunes=False, cutoffs=(0.1, 1.0), sizes=(STABLE_FROM,))
+PLANS = {
+    "adult": FULL,
+    "compas": replace(FULL, repeats=10),
+    "celeba": Schedule(repeats=3, cutoffs=(0.1, 1.0, 10.0), sizes=(0.05, STABLE_FROM)),
 }
-HEADINGS = {
-    ACCURACY: "Accuracy",
-    SELECTED: "Selected",
-    PARITY: "Disparate impact",
-    ODDS: "Summed error gap",
-}
-CLAIM_COLUMNS = [
-    Column("claim", "Claim"),
-    Column("value", "Difference", "points", ("low", "high")),
-    Column("verdict", "Verdict", tones=TONES),
-]
-VERDICTS = (
-    "Each claim is judged by the 95% interval of a difference on the same splits, in points. It is "
-    "reproduced if the whole interval bears it out, not reproduced if none of it does, and "
-    "otherwise within noise. A constant model has no gap, so a claim that favours one which was "
-    "constant in any repeat is not reproduced."
-)
+NAMES = {"adult": "Adult", "compas": "COMPAS", "celeba": "CelebA"}
+IMAGES, SCRATCH_IMAGES, QUICK_IMAGES = 5000, 20_000, 600
+FROM_SCRATCH = {"encoder_options": {"pretrained": False}, "epochs": 3, "batch_size": 128}
 PAPERS_WORDS = (
     'The paper calls the summed error gap "equalized odds". It fits the head on the top-k loss.'
 )
+
+
+def reproduce(
+    name: str,
+    data: str | Path | None = None,
+    *,
+    quick: bool = False,
+    repeats: int | None = None,
+    images: int | None = None,
+    from_scratch: bool = False,
+    encoder: str | None = None,
+    keep: str | Path | None = None,
+    workers: int | None = None,
+    device: str | None = None,
+    random_state: int = 0,
+) -> Report:
+    """The paper's tables, figures and claims for "adult", "compas" or "celeba".
+
+    `data` is COMPAS's file or CelebA's folder, and `images` is how many of CelebA's to use.
+    `from_scratch` tests Algorithm 1's weights on an encoder that has no pretrained weights: the
+    small one, unless `encoder` names another, such as "paper". The rest are as for `compare`.
+    """
+    name = name.lower()
+    if name not in PLANS:
+        raise InputError(f'The paper has {listing(PLANS)}, but not "{name}".')
+    if name == "adult" and data is not None:
+        raise InputError("Adult is bundled, so it takes no `data`. For your own, use compare.")
+    if name != "celeba" and (images is not None or from_scratch or encoder):
+        raise InputError("`images`, `from_scratch` and `encoder` are for celeba only.")
+    plan = QUICK if quick else PLANS[name]
+    plan = plan if repeats is None else replace(plan, repeats=repeats)
+
+    if name == "celeba":
+        size = images or (QUICK_IMAGES if quick else SCRATCH_IMAGES if from_scratch else IMAGES)
+        attractive, male = celeba(data, size, random_state, decoded=from_scratch)
+        tasks = {"CelebA, attractive": (attractive, [5]), "CelebA, male": (male, [6])}
+    else:
+        problem = adult() if name == "adult" else compas(data)
+        tasks = {NAMES[name]: (problem, [3, 4] if name == "adult" else [1, 2])}
+    settings: dict[str, Any] = {"device": device, "encoder": encoder}
+    if from_scratch:
+        settings |= FROM_SCRATCH | {"encoder": encoder or "small"}
+    runners = {}
+    for title, (problem, _) in tasks.items():
+        problem = replace(problem, seed=random_state, settings=settings)
+        runners[title] = Runner(problem.sample(QUICK_ROWS) if quick else problem, keep, workers)
+
+    asked = {"data_set": name, "repeats": plan.repeats, "images": images, "encoder": encoder}
+    asked |= {"from_scratch": from_scratch, "random_state": random_state}
+    if from_scratch:
+        found = {title: trials(runner, plan.repeats) for title, runner in runners.items()}
+        facts = facts_of(runners[title].problem, replace(plan, tunes=False))
+        return from_scratch_report(found, facts | {"Encoder": settings["encoder"]}, asked, quick)
+    with sharing(problem.kind):
+        experiments = [
+            Experiment(title, study(runners[title], plan), [TABLES[n] for n in numbers])
+            for title, (_, numbers) in tasks.items()
+        ]
+    return paper_report(NAMES[name], experiments, asked, quick)
+
+
+def reproduce_into(name: str, data: Path | None, out: Path, **settings: Any) -> tuple[Report, Path]:
+    check_outputs(out, [data])
+    report = reproduce(name, data, keep=out / KEPT, **settings)
+    return report, report.write(out)
 
 
 @dataclass(frozen=True)
@@ -59,11 +133,11 @@ class Experiment:
 
     @cached_property
     def figures(self) -> pd.DataFrame:
-        return statistics.summarise(self.study.trials, ["attribute", "method"])
+        return summarise(self.study.trials, ["attribute", "method"])
 
     @cached_property
     def sweeps(self) -> pd.DataFrame:
-        return statistics.summarise(self.study.sweeps, ["sweep", "attribute", "method", "value"])
+        return summarise(self.study.sweeps, ["sweep", "attribute", "method", "value"])
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -91,13 +165,13 @@ def paper_report(name: str, experiments: list[Experiment], settings: object, qui
         for experiment in experiments
         for key, part in parts.items()
     ]
-    about = [block for e in experiments for block in sections.setup(e.study, e.title)]
-    notes = [Text(sections.MEANINGS), Text(VERDICTS), Text(PAPERS_WORDS)]
+    about = [block for e in experiments for block in setup(e.study, e.title)]
+    notes = [Text(MEANINGS), Text(VERDICTS), Text(PAPERS_WORDS)]
     results = {experiment.title: experiment.summary() for experiment in experiments}
     return Report(
         f"Chai and Wang (2022), reproduced on {name}",
         [*found, Section("about", "How to read this", [*notes, *about])],
-        sections.QUICK if quick else "",
+        QUICK_NOTICE if quick else "",
         {"settings": settings, "quick": quick, "experiments": results},
     )
 
@@ -132,7 +206,7 @@ def _tables(experiment: Experiment) -> Iterator[Block]:
         # A terminal has room for the means alone.
         means = [columns[0], *(Column(figure, HEADINGS[figure], "points") for figure in FIGURES)]
         yield Table(f"Means by {table.attribute}", means, figures.to_dict("records"), brief=True)
-    yield from sections.cautions(experiment.study)
+    yield from cautions(experiment.study)
     count = 1 + 2 * len(experiment.tables)
     for row in experiment.default.itertuples():
         lead = f"{row.method}, against the paper's {count} figures for its own method:"
@@ -144,7 +218,7 @@ def _figures(experiment: Experiment) -> Iterator[Block]:
     attributes = [table.attribute for table in experiment.tables]
     for name in attributes:
         title = f"Figure 1: the frontier by {name}"
-        yield sections.trade_off_chart(title, experiment.study, experiment.figures, name, False)
+        yield trade_off_chart(title, experiment.study, experiment.figures, name, False)
     for number, sweep in ((2, CUTOFF), (4, SIZE)):
         yield _sweep(experiment, f"Figure {number}", sweep, ACCURACY, attributes[:1])
         yield _sweep(experiment, f"Figure {number + 1}", sweep, ODDS, attributes)
@@ -170,7 +244,7 @@ def _sweep(
         caption="Bands are one deviation.",
         x_label="log₁₀ λ" if sweep == CUTOFF else "Labelled rows, as a share of the unlabelled",
         x_style="" if sweep == CUTOFF else "%",
-        y_label=sections.ODDS_AXIS if figure == ODDS else HEADINGS[figure],
+        y_label=ODDS_AXIS if figure == ODDS else HEADINGS[figure],
         y_style="points" if figure == ODDS else "%",
     )
 

@@ -7,17 +7,17 @@ import pytest
 
 from fairweigh import InputError
 from fairweigh.cli import main
-from fairweigh.experiments.comparison import (
+from fairweigh.experiments import (
     claims,
     entries,
     from_scratch,
     jobs,
-    reproduce,
-    reproducing,
-    sources,
+    published,
+    reproduction,
 )
-from fairweigh.experiments.comparison.problem import Problem
-from fairweigh.experiments.comparison.published import TABLES, THEIRS
+from fairweigh.experiments.problem import Problem
+from fairweigh.experiments.published import TABLES, THEIRS
+from fairweigh.experiments.reproduction import reproduce
 
 
 def pretend(problem, job):
@@ -83,8 +83,8 @@ def test_from_scratch_each_weighting_meets_uniform_weights_and_its_control(monke
     labels, groups = rng.integers(2, size=(2, 150))
     pixels = rng.integers(200, size=(150, 8, 8, 3)) + 20 * labels[:, None, None, None]
     problem = Problem.read(pixels.astype(np.uint8), labels, pd.DataFrame({"sex": groups}), 1)
-    monkeypatch.setattr(sources, "celeba", lambda *_, **__: [problem, problem])
-    monkeypatch.setitem(reproducing.FROM_SCRATCH, "encoder_options", {"image_size": 8})
+    monkeypatch.setattr(reproduction, "celeba", lambda *_, **__: [problem, problem])
+    monkeypatch.setitem(reproduction.FROM_SCRATCH, "encoder_options", {"image_size": 8})
     for module in ("base", "self_training"):
         monkeypatch.setattr(f"fairweigh.methods.{module}.capped", lambda steps, least: 3)
     found = reproduce("celeba", "faces", from_scratch=True, quick=True).data
@@ -132,21 +132,28 @@ def test_the_published_tables_agree_with_themselves():
 
 
 def test_adult_compares_white_people_with_the_rest():
-    problem = sources.adult()
+    problem = published.adult()
     assert problem.groups["race"].value_counts().to_dict() == {"White": 41762, "Other": 7080}
     assert problem.labels.sum() == 11687
     assert not {"race", "sex", "income"} & set(problem.features)
 
 
 def test_compas_keeps_two_races_and_no_column_that_tells_the_outcome(tmp_path):
-    names = [*sources.COMPAS_FEATURES, "priors_count", "is_recid", "sex", "race", "two_year_recid"]
+    names = [
+        *published.COMPAS_FEATURES,
+        "priors_count",
+        "is_recid",
+        "sex",
+        "race",
+        "two_year_recid",
+    ]
     rows = [
         f"30,25 - 45,0,0,0,{n},F,Theft,{n},{n % 2},Male,{race},{n % 2}"
         for n, race in enumerate(["Caucasian", "Asian", "African-American", "Caucasian"])
     ]
     (tmp_path / "compas.csv").write_text("\n".join([",".join(names), *rows]))
-    problem = sources.compas(tmp_path / "compas.csv")
-    assert list(problem.features) == sources.COMPAS_FEATURES
+    problem = published.compas(tmp_path / "compas.csv")
+    assert list(problem.features) == published.COMPAS_FEATURES
     assert problem.features["priors_count"].tolist() == [0, 2, 3]
     assert problem.labels.tolist() == [0, 0, 1]
 
@@ -161,7 +168,7 @@ def test_celeba_has_two_tasks_on_one_sample(tmp_path):
     (tmp_path / "list_attr_celeba.txt").write_text("\n".join(lines))
     for name in names:
         (tmp_path / name).touch()
-    attractive, male = sources.celeba(tmp_path, 12, seed=0)
+    attractive, male = published.celeba(tmp_path, 12, seed=0)
     numbers = np.array([int(path.stem) for path in male.features])
     assert len(numbers) == 12
     assert attractive.features == male.features
@@ -176,16 +183,16 @@ def test_a_download_is_checked_and_made_once(tmp_path, monkeypatch):
     origin, checksum = tmp_path / "rows.csv", hashlib.sha256(b"rows").hexdigest()
     origin.write_bytes(b"other rows")
     with pytest.raises(InputError, match="does not match its checksum"):
-        sources.download(origin.as_uri(), checksum)
+        published.download(origin.as_uri(), checksum)
     assert not (tmp_path / "cache").exists()
 
     origin.write_bytes(b"rows")
-    copy = sources.download(origin.as_uri(), checksum)
+    copy = published.download(origin.as_uri(), checksum)
     origin.unlink()
-    assert sources.download(origin.as_uri(), checksum).read_bytes() == b"rows"
+    assert published.download(origin.as_uri(), checksum).read_bytes() == b"rows"
     copy.write_bytes(b"damaged")
     with pytest.raises(InputError, match=r"could not be fetched.*`data`"):
-        sources.download(origin.as_uri(), checksum)
+        published.download(origin.as_uri(), checksum)
 
 
 @pytest.mark.parametrize(
