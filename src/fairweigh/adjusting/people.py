@@ -7,7 +7,7 @@ import numpy as np
 
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.sampling import thinned
-from fairweigh.data.values import Codes, Floats
+from fairweigh.data.values import Codes, Floats, Mask
 
 MOST_KNOWN, MOST_LABELLED, MOST_OTHERS = 5000, 15_000, 15_000
 MOST_CELLS = 2**26
@@ -24,6 +24,7 @@ class People:
     checked: Codes
     checked_logits: Floats
     bounds: Floats | None = None  # (2, width), on the selected class's points
+    eligible: Mask | None = None  # a row with False is never selected, but counts in every rate
 
 
 def sample(data: Dataset, width: int, rng: np.random.Generator) -> tuple[Codes, Dataset]:
