@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairweigh.cli import options as o
 from fairweigh.cli.running import GAP_ABOVE_LIMIT, judge, say, show, stop
+from fairweigh.common.errors import InputError
 
 if TYPE_CHECKING:
     from fairweigh.workflows.preparing import FitJob
@@ -34,7 +35,12 @@ def read_settings(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def conclude(done: "Trained", job: "FitJob") -> None:
     show(done.report, done.page)
+    gates = done.gates
+    if gates.refusal:
+        raise InputError(gates.refusal)
     say(f"The model is {done.model_file}")
-    if (target := done.findings.target) and target.failed:
-        stop(f"Failed: {target.message}", GAP_ABOVE_LIMIT)
-    judge(done.findings.audit, job.standard.fail_above)
+    if gates.harm:
+        stop(f"Failed: {gates.harm}", GAP_ABOVE_LIMIT)
+    if gates.target and gates.target.failed:
+        stop(f"Failed: {gates.target.message}", GAP_ABOVE_LIMIT)
+    judge(done.comparison.audit, job.standard.fail_above)

@@ -1,5 +1,6 @@
 """The `demo` command's job."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,9 +11,8 @@ from fairweigh.experiments.datasets import load_adult
 from fairweigh.models.classifier import FairClassifier
 from fairweigh.workflows.cohort import Cohort, ColumnRoles
 from fairweigh.workflows.loading import Loaded
-from fairweigh.workflows.measuring import Contender
 from fairweigh.workflows.preparing import FitJob, Plan, prepare
-from fairweigh.workflows.testing import examine
+from fairweigh.workflows.comparison import compare_models
 from fairweigh.workflows.training import Trained, check_job, fit, write
 
 KNOWN_ROWS = 500
@@ -24,20 +24,25 @@ def demo(out: Path, labelled: float | None, seed: int) -> Trained:
     roles = ColumnRoles("income", list(adult.groups), inputs=list(adult.features))
     job = FitJob(Path("the Adult data"), out, roles, plan=Plan(labelled=labelled, seed=seed))
     check_job(model, job)
-    # Three of the five races are too small for a held-out fifth to measure.
+    # Three of the five races are too small to measure well.
     race = adult.groups["race"].where(adult.groups["race"] == "White", "Not White")
     cells = adult.features.assign(income=read_labels(adult.labels))
     data = Cohort(cells, adult.groups.assign(race=race), pd.Series(1.0, cells.index), roles)
     prepared = prepare(job, Loaded(data, dict.fromkeys(adult.groups, "it is sensitive")))
     fit(model, prepared, None)
 
-    training, X = prepared.training, prepared.test.features
+    training = prepared.training
     asked = training.groups[training.labelled].sample(frac=1, random_state=seed)[:KNOWN_ROWS]
     groups = asked.reindex(training.groups.index)
     told = clone(model).fit(training.features, training.labels, sensitive_features=groups)
-    decided = told.decide(X)
-    decisions = pd.Categorical(decided["prediction"], dtype=training.labels.dtype)
-    beside = Contender(
-        f"Ours, with {len(asked)} people's groups", decisions, decided["score"].to_numpy()
+
+    # A label that was hidden is as new to the models as one that was held out.
+    hidden = len(training) - training.labelled.sum()
+    unseen = data.take(~cells.index.isin(training.labels.dropna().index))
+    held_out = (
+        f"all whose labels it never saw: {len(prepared.test):,} that were kept apart, and "
+        f"{hidden:,} whose inputs it saw without their labels"
     )
-    return write(model, prepared, examine(model, prepared, others=[beside]))
+    prepared = replace(prepared, test=unseen, held_out=held_out)
+    others = {f"The model that knew {len(asked)} people's groups": told}
+    return write(compare_models(model, prepared, others=others), prepared, None)

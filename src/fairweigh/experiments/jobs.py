@@ -30,7 +30,7 @@ from fairweigh.methods.head import fit_head
 from fairweigh.modalities.text.sentences import has_extra
 from fairweigh.models.classifier import FairClassifier
 from fairweigh.nn.modes import read_device, seeded
-from fairweigh.workflows.ordinary import ordinary_risks
+from fairweigh.workflows.comparison import ordinary_risks
 
 FOLDS = 5
 # "counts" by method and attribute, each a list as from `count`; and "notes".

@@ -9,34 +9,39 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fairweigh.common.atomic import all_or_none
-from fairweigh.common.errors import InputError, listing
+from fairweigh.common.errors import InputError, TargetError, listing
 from fairweigh.common.progress import is_first_process
 from fairweigh.files.model_file import FILE_NAME
 from fairweigh.files.spelling import Names
 from fairweigh.models.adjuster import FairAdjuster
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.report import Report
+from fairweigh.workflows.cohort import as_numbers
+from fairweigh.workflows.comparison import Comparison, compare_models
+from fairweigh.workflows.gates import Gates
+from fairweigh.workflows.hard_rules import check_hard_rules
 from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.loading import check_inputs, tell
 from fairweigh.workflows.preparing import FitJob, Prepared, prepare_files
 from fairweigh.workflows.preview import hints, preview
 from fairweigh.workflows.selecting import check_selected, existing_decisions
-from fairweigh.workflows.testing import Findings, examine
 from fairweigh.workflows.training_report import training_report
 
 if TYPE_CHECKING:  # `adjust` never imports torch
     from fairweigh.models.classifier import FairClassifier
 
 CHECKPOINT = "checkpoint.safetensors"
+FAILED_SEARCH = "failed-search"
 Announce = Callable[[Report], None]  # is given how each column was read, before the long work
 
 
 @dataclass(frozen=True)
 class Trained:
-    findings: Findings
+    comparison: Comparison
+    gates: Gates
     report: Report
     page: Path
-    model_file: Path
+    model_file: Path | None  # None if the search failed
 
 
 def train_file(
@@ -62,11 +67,12 @@ def train_file(
         prepared.notes.append("The other rows join the contrastive steps, without their labels.")
         tell(prepared.notes[-1:])
     model.set_params(text=list(prepared.training.roles.text) or None)
+    model.set_params(checkpoint=job.out / CHECKPOINT)
     with together():
-        fit(model.set_params(checkpoint=job.out / CHECKPOINT), prepared, announce, stream=stream)
+        fitted, refusal = fit(model, prepared, announce, stream=stream)
     if not is_first_process():
         return None
-    return write(model, prepared, examine(model, prepared), "show_views" in options)
+    return write(compare_models(fitted, prepared), prepared, refusal, "show_views" in options)
 
 
 def adjust_file(
@@ -88,10 +94,15 @@ def adjust_file(
         training, test = prepared.training, prepared.test
         check_selected(model.get_params(deep=False), training)
         before, after = (existing_decisions(p, model.pos_label, selected) for p in (training, test))
+        if model.threshold is None:
+            name = str(training.roles.prediction)
+            rows = training.cells[name].notna().to_numpy()
+            scores = as_numbers(training.scores["scores"])
+            check_hard_rules(scores[rows], before[rows], training.inputs[rows], name)
         if model.threshold is None and model.selection_rate is None:
             model.set_params(selection_rate=float(np.average(before, weights=training.weights)))
-    fit(model, prepared, announce, **prepared.training.scores)
-    return write(model, prepared, examine(model, prepared, after))
+    fitted, refusal = fit(model, prepared, announce, **prepared.training.scores)
+    return write(compare_models(fitted, prepared, after), prepared, refusal)
 
 
 def check_job(model: FairModel, job: FitJob) -> None:
@@ -112,7 +123,10 @@ def check_job(model: FairModel, job: FitJob) -> None:
     check_outputs(job.out, inputs, job.workbook, more=[FILE_NAME, CHECKPOINT])
 
 
-def fit(model: FairModel, prepared: Prepared, announce: Announce | None, **given: Any) -> None:
+def fit(
+    model: FairModel, prepared: Prepared, announce: Announce | None, **given: Any
+) -> tuple[FairModel, str | None]:
+    """The fitted model. If no candidate meets its target, it is the nearest, with the reason."""
     training = prepared.training
     check_selected(model.get_params(deep=False), training)
     keep, names = list(training.roles.keep), Names([*training.roles.inputs, *prepared.set_aside])
@@ -130,22 +144,34 @@ def fit(model: FairModel, prepared: Prepared, announce: Announce | None, **given
 
     if prepared.job.plan.learn_from_groups:
         given |= training.evidence
-    model.fit(training.features, training.labels, training.weights, on_read=on_read, **given)
+    try:
+        model.fit(training.features, training.labels, training.weights, on_read=on_read, **given)
+    except TargetError as error:
+        return error.nearest, str(error)
+    return model, None
 
 
 def write(
-    model: FairModel, prepared: Prepared, findings: Findings, show_views: bool = False
+    comparison: Comparison, prepared: Prepared, refusal: str | None, show_views: bool = False
 ) -> Trained:
+    """Write the report and, unless the fit ended in a `refusal`, the model."""
     job, card = prepared.job, {"Owner": prepared.job.owner}
     files = {"Data": job.data, "Unlabelled rows": job.plan.unlabeled, "Test rows": job.plan.test}
     for name, file in files.items():
         if file and file.exists():
             card[name] = f"{file.resolve().name}, {checksum(file)}"
-    report = training_report(model, prepared, findings, card, show_views)
+    gates = Gates.of(comparison, refusal)
+    report = training_report(comparison, gates, prepared, card, show_views)
+    folder, workbook, model_file = job.out, job.workbook, job.out / FILE_NAME
+    if refusal and model_file.exists():  # An earlier model keeps its own report and tables.
+        folder = job.out / FAILED_SEARCH
+        workbook = workbook and folder / workbook.name
     reading = {"missing": job.reading.missing, "date_format": job.reading.date_format}
     # Every file is written in full before any takes an earlier one's place.
     with all_or_none():
-        model.save(job.out / FILE_NAME, reading | {"notation": prepared.notation})
-        if job.workbook:
-            report.to_workbook(job.workbook)
-        return Trained(findings, report, report.write(job.out), job.out / FILE_NAME)
+        if not refusal:
+            comparison.model.save(model_file, reading | {"notation": prepared.notation})
+        if workbook:
+            report.to_workbook(workbook)
+        page = report.write(folder)
+    return Trained(comparison, gates, report, page, None if refusal else model_file)

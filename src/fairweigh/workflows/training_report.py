@@ -1,14 +1,17 @@
 """The report that `train`, `adjust` and `demo` write: a finding, the search, and then the audit."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from fairweigh.auditing.words import percent
+from fairweigh.auditing.words import MODEL, percent
 from fairweigh.common.errors import listing
 from fairweigh.models.model import FairModel
+from fairweigh.models.points import VARIES
 from fairweigh.report import (
     Block,
     Column,
@@ -21,55 +24,69 @@ from fairweigh.report import (
     Text,
 )
 from fairweigh.report.blocks import shown
-from fairweigh.workflows import alternatives
+from fairweigh.workflows import finding
+from fairweigh.workflows.comparison import Alternative, Comparison, Figure
+from fairweigh.workflows.gates import Gates
 from fairweigh.workflows.new_models import new_model_blocks
 from fairweigh.workflows.preparing import Prepared
-from fairweigh.workflows.summary import summary
-from fairweigh.workflows.testing import Findings
+
+Row = dict[str, Any]
 
 CURVES = {"weighted_share": "Share of views with weight", "top_k_loss": "Top-k labelled loss"}
+GAPS = ("demographic_parity", "equalized_odds", "equal_opportunity")
 LIMITS = (
     "The model is for people like its labelled rows, and repeats any bias in their labels. "
     "Only a group that was measured is known to have a smaller gap."
 )
+NEAREST = "The nearest candidate"
+OPEN_IN_THE_AUDIT = ("finding", "terms", "card")
+# The comparison takes the place of the audit's advice and of its own comparison.
+LEFT_OUT_OF_THE_AUDIT = ("next", "baseline")
 
 
 def training_report(
-    model: FairModel, prepared: Prepared, findings: Findings, card: dict[str, Any], show_views: bool
+    comparison: Comparison, gates: Gates, prepared: Prepared, card: Row, show_views: bool = False
 ) -> Report:
     """`card` has the facts that only the caller knows."""
-    name, adjusted = prepared.job.data.resolve().name, bool(prepared.test.scores)
-    new_models = [*new_model_blocks(findings.audit.published, findings.new_models)]
-    closing = [
-        Section("embedding", "New models on the embedding", new_models, folded=True),
-        Section("budgets", "What each budget buys", [*alternatives.budgets(model, findings)], True),
-        Section("training", "Training curves", [*_curves(model.history_)], folded=True),
-        Section("views", "What training sees", [*_views(model, prepared)] if show_views else []),
-    ]
-    title = f"A search for fairer decisions on {name}" if adjusted else f"A model of {name}"
-    audit = findings.audit.report(title, closing, card | _card(model, prepared))
+    model, name = comparison.model, prepared.job.data.resolve().name
+    # A refusal or a harm is said before anything else.
+    alarms = [Text(alarm, "bad", brief=True) for alarm in (gates.refusal, gates.harm) if alarm]
+    opening = finding.finding(comparison, NEAREST if gates.refusal else MODEL, gates.target)
     notes = [*model.notes_, *prepared.notes]
     # Each note was printed as it arose, so they are not brief.
-    opening = [*summary(model, prepared, findings), *(Text(note, "warning") for note in notes)]
+    warned = [Text(note, "warning") for note in notes]
+    search = [*_alternatives(comparison, gates), *_budgets(comparison, gates)]
     sections = [
-        Section("summary", "Finding", opening),
-        Section("trade_off", "The alternatives", [*alternatives.alternatives(model, findings)]),
-        Section("scorecard", "The adjustment, column by column", [*alternatives.scorecard(model)]),
-        Section("about", "How it was fitted and tested", [*_about(model, prepared, findings)]),
+        Section("summary", "Finding", [*alarms, *opening, *warned]),
+        Section("swaps", "Who is swapped in and out", [*finding.swaps(comparison)]),
+        Section("trade_off", "Every candidate", search, folded=True),
+        Section("scorecard", "The adjustment, column by column", [*_scorecard(model)], folded=True),
+        Section("about", "How it was fitted and tested", [*_about(comparison, prepared)]),
         Section("columns", "Columns used and left out", [*_columns(model, prepared)]),
-        # The alternatives take the place of the audit's advice and of its own comparison.
-        *(_audited(s) for s in audit.sections if s.key not in ("next", "baseline")),
     ]
+    new_models = [*new_model_blocks(comparison.audit.published, comparison.new_models)]
+    closing = [
+        Section("embedding", "New models on the embedding", new_models),
+        Section("training", "Training curves", [*_curves(model.history_)]),
+        Section("views", "What training sees", [*_views(model, prepared)] if show_views else []),
+    ]
+    title = f"A search for fairer decisions on {name}"
+    title = title if prepared.test.scores else f"A model of {name}"
+    audit = comparison.audit.report(title, closing, card | _card(model, prepared))
+    sections += [_audited(s) for s in audit.sections if s.key not in LEFT_OUT_OF_THE_AUDIT]
     data = {
         "notes": notes,
         "learned_from_groups": bool(model.learned_from_groups_),
         "estimates_groups": model.estimates_groups_,
         "protected_inputs": prepared.protected,
         "pos_label": model.pos_label_,
-        "target": findings.target and vars(findings.target),
-        "ordinary_accuracy": findings.ordinary_accuracy,
-        "alternatives": [findings.reference, *findings.candidates, *findings.others],
-        "trade_off": findings.trade_off,
+        "model_saved": not gates.refusal,
+        "made_worse": gates.harm,
+        "target": gates.target and {"status": gates.target.status, "message": gates.target.message},
+        "ordinary_accuracy": comparison.ordinary_accuracy,
+        "alternatives": _alternative_rows(comparison),
+        "swaps": _swaps(comparison),
+        "trade_off": _trade_off_rows(comparison),
         "scorecard": model.scorecard() if model.input_kinds_ else [],
         "history": model.history_,
         "columns": model.input_kinds_,
@@ -80,14 +97,176 @@ def training_report(
 
 
 def _audited(section: Section) -> Section:
-    """Of the audit, the terminal shows only tables."""
-    blocks = [replace(b, brief=b.brief and isinstance(b, Table)) for b in section.blocks]
-    title = "An audit of the chosen model" if section.key == "finding" else section.title
-    return replace(section, title=title, blocks=blocks)
+    """Of the audit, the page opens only the finding, and the terminal shows nothing."""
+    blocks = [replace(block, brief=False) for block in section.blocks]
+    title = "An audit of this model" if section.key == "finding" else section.title
+    return Section(section.key, title, blocks, folded=section.key not in OPEN_IN_THE_AUDIT)
 
 
-def _about(model: FairModel, prepared: Prepared, findings: Findings) -> Iterator[Block]:
-    data, roles, name = model.data_, prepared.training.roles, findings.reference["name"]
+def _flat(figures: Mapping[str, Figure]) -> Row:
+    """Each metric's value and its change, as a table's row has them."""
+    row: Row = {}
+    for metric, figure in figures.items():
+        row |= {metric: figure.value, **figure.change.named(f"{metric}_change")}
+    return row
+
+
+def _alternative_rows(comparison: Comparison) -> list[Row]:
+    def row(one: Alternative) -> Row:
+        return {
+            "name": one.name,
+            "chosen": one is comparison.chosen,
+            "unadjusted": one.unadjusted,
+            "selection_rate": one.selection_rate,
+            "expected_precision": one.expected_precision,
+            "true_positives": one.true_positives,
+            **one.changed.named("changed"),
+            **_flat(one.overall),
+            "by": {attribute: _flat(figures) for attribute, figures in one.by.items()},
+        }
+
+    return [row(one) for one in (comparison.reference, *comparison.candidates, *comparison.others)]
+
+
+def _trade_off_rows(comparison: Comparison) -> list[Row]:
+    """The model's `trade_off_`, with what the held-out rows give."""
+    rows = []
+    for fitted, one in zip(comparison.model.record_.trade_off, comparison.candidates, strict=False):
+        gaps = {gap: {name: by[gap].value for name, by in one.by.items()} for gap in GAPS}
+        held_out = {
+            "test_accuracy": one.overall["accuracy"].value,
+            **one.accuracy_loss.named("test_loss"),
+            "test_selection_rate": one.selection_rate,
+            "test_gaps": gaps,
+            "saved": one is comparison.chosen,
+        }
+        rows.append(fitted | held_out)
+    return rows
+
+
+def _swaps(comparison: Comparison) -> Row | None:
+    if not (comparison.swapped_in and comparison.swapped_out):
+        return None
+    sides = {"in": comparison.swapped_in, "out": comparison.swapped_out}
+    return {
+        "true_positives_before": comparison.before.true_positives,
+        "true_positives_after": comparison.after.true_positives,
+        **{
+            way: {"people": side.people, "labelled": side.labelled, "positives": side.positives}
+            for way, side in sides.items()
+        },
+        "by_group": finding.swaps_by_group(comparison),
+    }
+
+
+def _alternatives(comparison: Comparison, gates: Gates) -> Iterator[Block]:
+    first, *rest = _alternative_rows(comparison)
+    rows = [first]
+    for row in rest:
+        repeats = all(row[key] == rows[-1][key] for key in ("changed", "selection_rate"))
+        if row["chosen"]:
+            row["name"] += " (nearest)" if gates.refusal else " (chosen)"
+        if row["chosen"] or not repeats:
+            rows.append(row)
+    why = "No candidate met the target." if gates.refusal else finding.why_chosen(comparison)
+    yield Text(
+        f"{why} The held-out rows played no part in the search. Every candidate is set to select "
+        "the same share of the training rows, so the shares here differ only by chance."
+    )
+    columns = [Column("name", "Model")]
+    for attribute in comparison.reference.by:
+        table = [{"name": row["name"], **row["by"][attribute]} for row in rows]
+        figures = finding.fairness_columns(comparison)
+        yield _with_changes(f"Fairness by {attribute}", columns, figures, table)
+    columns += [] if comparison.audit.multiclass else [finding.SELECTED]
+    columns.append(Column("changed", "Decisions changed", ".1%", ("changed_low", "changed_high")))
+    yield _with_changes("Performance", columns, finding.overall_columns(comparison), rows)
+    yield Text(
+        f"Each change is from {finding.in_sentence(comparison.reference)}, on the same people, "
+        "with its likely range beneath. Gaps, and changes in percentages, are in points. A "
+        "candidate that decides as the one before it does is not listed. AUC is how well the "
+        "scores rank people: 0.5 is a coin toss, and 1 is perfect.",
+        "note",
+    )
+
+
+def _with_changes(title: str, first: list[Column], figures: list[Column], rows: list[Row]) -> Table:
+    """The first row is the reference, which has no changes to show."""
+    columns = list(first)
+    for figure in figures:
+        columns.append(figure)
+        if (key := f"{figure.key}_change") in rows[0]:
+            # From probabilities, each pair's levels are estimated anew, and differ a little.
+            rows = [row | {key: row[figure.key] - rows[0][figure.key]} for row in rows]
+            style = "+z" + figure.style if figure.style.endswith("f") else "points"
+            columns.append(Column(key, "Change", style, (f"{key}_low", f"{key}_high")))
+    unchanged = {key: value for key, value in rows[0].items() if "change" not in key}
+    return Table(title, columns, [unchanged, *rows[1:]])
+
+
+def _budgets(comparison: Comparison, gates: Gates) -> Iterator[Block]:
+    """The trade-off by its setting, which `predict` can move."""
+    rows = _trade_off_rows(comparison)
+    if len(rows) < 2 or gates.refusal:
+        return
+    for row, candidate in zip(rows, comparison.candidates, strict=True):
+        row["name"] = candidate.name
+        # Rounded up, so that typing what is shown chooses this point and not the one before.
+        row["setting"] = math.ceil(round(row["max_accuracy_loss"] * 1e5, 6)) / 1e5
+    columns = [Column("name", "Model"), Column("setting", "Budget", "g")]
+    columns.append(Column("expected_accuracy_loss", "Points expected to be lost", "points"))
+    if comparison.measurable:
+        ends = "test_loss_low", "test_loss_high"
+        columns.append(Column("test_loss", "Points lost", "points", ends))
+    yield Table("What each budget buys", columns, rows)
+    yield Text(
+        'To use another candidate, set "max accuracy loss" to its budget in fairweigh predict or '
+        "export. One chosen for its figures here will look a little better than it is.",
+        "note",
+    )
+
+
+def _scorecard(model: FairModel) -> Iterator[Block]:
+    card = model.scorecard() if model.input_kinds_ and model.rule_.point else None
+    if card is None or not card["points"].ne(0).any():
+        return
+    yield Text(
+        "The adjustment gives points for each column's value, and adds them to the log-odds of "
+        "the unadjusted model. Points above zero favour selection, and the average person has "
+        "none. Between two numbers, the points run in a straight line."
+    )
+    if card["class"].nunique() > 1:
+        card["column"] += ', for "' + card["class"].astype(str) + '"'
+    worded = card.loc[card["points"].isna(), "column"]
+    parts = card.dropna(subset="points").groupby("column")
+    rows, charts = [], []
+    for name, part in sorted(parts, key=lambda item: -item[1]["points"].std()):
+        spread, numbers = np.ptp(part["points"]), part[part["value"].map(type).ne(str)]
+        rows.append({"column": name, "spread": spread, "points": _listed_points(part)})
+        if len(numbers) > 2:
+            curve = list(map(Point, numbers["value"], numbers["points"]))
+            charts.append(LineChart(name, {name: curve}, y_label="Points"))
+    yield from charts[:4]
+    columns = [Column("column", "Column"), Column("spread", "Widest difference", ".2f")]
+    rows.sort(key=lambda row: -row["spread"])
+    rows += [{"column": name, "spread": None, "points": VARIES} for name in worded]
+    yield Table("Each column", [*columns, Column("points", "Points for each value")], rows)
+
+
+def _listed_points(part: pd.DataFrame) -> str:
+    """Each value with its points, but for the numbers inside a level stretch."""
+    steps, named = part["points"].round(2), part["value"].map(type).eq(str)
+    listed = part[named | (steps.diff(1) != 0) | (steps.diff(-1) != 0)]
+    return " | ".join(
+        f"{shown(value, ',.10g')}:\N{NO-BREAK SPACE}" + f"{earned:+z.2f}".replace("-", "−")
+        for value, earned in zip(listed["value"], listed["points"], strict=True)
+    )
+
+
+def _about(comparison: Comparison, prepared: Prepared) -> Iterator[Block]:
+    model = comparison.model
+    data, roles, name = model.data_, prepared.training.roles, comparison.reference.name
+    yield Text(_use_of_groups(model, prepared), brief=True)
     used = data.get("rows_used", data["rows"])
     rows = f"a sample of {used:,} of {data['rows']:,}" if used < data["rows"] else f"{used:,}"
     yield Text(
@@ -114,13 +293,13 @@ def _about(model: FairModel, prepared: Prepared, findings: Findings) -> Iterator
         )
     else:
         role = "has the same labels and columns, and does nothing for fairness"
-        if findings.reference["unadjusted"]:
+        if comparison.reference.unadjusted:
             role = "is this model before any adjustment for fairness, not an independent one"
         text = f"{name} {role}."
-        if not findings.audit.multiclass:
+        if not comparison.audit.multiclass:
             text += " It is set to select as many people as this model does."
-        if findings.measurable:
-            accuracy = percent(findings.ordinary_accuracy)
+        if comparison.measurable:
+            accuracy = percent(comparison.ordinary_accuracy)
             text += f" Left to itself, it is right {accuracy} of the time."
         yield Text(text, "note", brief=True)
     for sign, effect in ((1, "less"), (-1, "more")):
@@ -129,6 +308,26 @@ def _about(model: FairModel, prepared: Prepared, findings: Findings) -> Iterator
             yield Text(
                 f"More of {listing(names, 50)} never makes selection {effect} likely{same}.", "note"
             )
+
+
+def _use_of_groups(model: FairModel, prepared: Prepared) -> str:
+    data, inputs = model.data_, [name for name in prepared.protected if name in model.input_kinds_]
+    counts = {
+        "known groups": data["rows_with_groups"],
+        "probabilities": data["rows_with_probabilities"],
+    }
+    used = " and ".join(f"the {what} of {count:,} rows" for what, count in counts.items() if count)
+    fitted = "It was trained blind, with no one's group."
+    if model.learned_from_groups_:
+        fitted = f"Groups were used to fit it: {used}, none of them held out."
+    elif inputs or prepared.test.scores:  # of the existing model, nothing is known
+        fitted = "No column of groups was used to fit the adjustment."
+    if inputs:
+        return (
+            f"It takes {listing(inputs)} as an input, as was asked, so it treats people "
+            f"differently by a protected attribute. {fitted}"
+        )
+    return f"{fitted} The saved model takes no group, and does not estimate anyone's group."
 
 
 def _left_out(model: FairModel, prepared: Prepared) -> dict[str, str]:

@@ -1,0 +1,424 @@
+"""`Comparison`: a fitted model beside its alternatives, all measured on the held-out rows."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairweigh.auditing import AuditResult
+from fairweigh.auditing.auditor import Auditor
+from fairweigh.auditing.privacy import FEWEST_SHOWN
+from fairweigh.checks.drift import drift
+from fairweigh.data.dataset import Dataset
+
+from fairweigh.data.selection import cut_alike
+from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.models.model import FairModel, Outcomes
+from fairweigh.risk.ordinary import boosting_risks
+from fairweigh.stats.cells import HARDLY
+from fairweigh.stats.intervals import UNDEFINED, Estimate
+from fairweigh.workflows.cohort import as_numbers
+from fairweigh.workflows.new_models import new_decisions
+from fairweigh.workflows.preparing import Prepared
+
+Z_95 = 1.96
+EXISTING, UNADJUSTED = "The existing model", "Unadjusted"
+MOST_ROWS_FOR_COVERAGE = 20_000
+
+
+class Figure(NamedTuple):
+    """A model's value of one metric, and its change from another model's on the same people."""
+
+    value: float = math.nan
+    change: Estimate = UNDEFINED
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """One model's figures on the held-out rows. Any that those rows can't measure is NaN.
+
+    Attributes:
+        overall: By metric: "accuracy", "balanced_accuracy", "precision" and "auc".
+        by: By attribute and then by metric: the "impact_ratio", and each of the audit's gaps.
+        changed: The share of decisions that differ from the other model's.
+        expected_precision: The mean risk of those selected, which needs no labels.
+        true_positives: How many of the people whose label is the selected class are selected.
+        accuracy_loss: What it gives up against the unadjusted model, in the budget's own terms.
+        unadjusted: Whether it is the fitted model, before its adjustment.
+    """
+
+    name: str
+    overall: Mapping[str, Figure]
+    by: Mapping[str, Mapping[str, Figure]]
+    changed: Estimate
+    selection_rate: float
+    expected_precision: float
+    true_positives: float
+    accuracy_loss: Estimate
+    unadjusted: bool
+
+
+@dataclass(frozen=True)
+class Swaps:
+    """The people whom a model selects and another doesn't, or the reverse.
+
+    Attributes:
+        positives: How many of them have the selected class as their label.
+        by_group: Their number by attribute and group.
+
+    A count that a report must withhold is NaN.
+    """
+
+    people: int
+    labelled: int
+    positives: float
+    by_group: Mapping[tuple[str, str], float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A fitted model, its alternatives and its audit.
+
+    Attributes:
+        reference: The existing or ordinary model, from which every change is measured.
+        candidates: The points of the model's trade-off, from the unadjusted model on.
+        others: Any further models.
+        before: What the adjustment replaces: the existing model, or else the unadjusted one.
+        after: The chosen candidate again, with its changes measured from `before`.
+        swapped_in, swapped_out: Whom the adjustment newly selects, and no longer selects.
+            They are None if no one class means selected.
+        ordinary_accuracy: The reference's accuracy at its own threshold.
+        measurable: Whether the labels reach enough kinds of people to show accuracy.
+        new_models: The audits of models that were trained on the embedding.
+    """
+
+    model: FairModel
+    audit: AuditResult
+    reference: Alternative
+    candidates: list[Alternative]
+    others: list[Alternative]
+    before: Alternative
+    after: Alternative
+    swapped_in: Swaps | None
+    swapped_out: Swaps | None
+    ordinary_accuracy: float
+    measurable: bool
+    new_models: dict[str, AuditResult]
+
+    @property
+    def chosen(self) -> Alternative:
+        return self.candidates[self.model.rule_.point]
+
+    @property
+    def is_adjusted(self) -> bool:
+        return self.model.rule_.point > 0
+
+    @property
+    def fairness_metric(self) -> str:
+        """The one that the fit aimed at or, if that needs labels that are lacking, the nearest."""
+        if self.model.min_impact_ratio:
+            return "impact_ratio"
+        return str(self.model.constraint) if self.measurable else "demographic_parity"
+
+    @property
+    def accuracy_metric(self) -> str:
+        """The one that the budget is in."""
+        return "balanced_accuracy" if _is_balanced(self.model) else "accuracy"
+
+
+class _Predictions(NamedTuple):
+    name: str
+    classes: Codes  # positions in the model's `classes_`
+    scores: Floats  # which rank the rows for the selected class
+    unadjusted: bool = False
+
+
+def compare_models(
+    model: FairModel,
+    prepared: Prepared,
+    existing: Mask | None = None,
+    others: Mapping[str, FairModel] | None = None,
+) -> Comparison:
+    """`existing` marks the held-out rows that an existing model's own decisions select."""
+    test, point = prepared.test, model.rule_.point
+    outcomes = model.outcomes(test.features, **test.scores)
+    candidates = list(_candidates(model, outcomes))
+    unadjusted, chosen = candidates[0], candidates[point]
+    if test.scores:
+        reference = before = _existing(model, unadjusted, existing)
+        at_own_threshold = reference.classes
+    else:
+        reference, at_own_threshold = _ordinary(model, prepared, outcomes, chosen)
+        before = unadjusted
+
+    risks = outcomes.risks[:, model.rule_.judged[0]]
+    inputs = test.cells[list(model.input_kinds_)]
+    auditor, audit = _audit(model, prepared, outcomes, chosen, reference, test.labels)
+    if audit.labels != "one-sided" and not _labels_reach_everyone(risks, inputs, test.labelled):
+        auditor, audit = _audit(model, prepared, outcomes, chosen, reference, None)
+    measurable = audit.labels in ("even", "uneven")
+    truth = _class_codes(model, test.labels) if measurable else np.full(len(test), -1)
+    rows = _HeldOut(model, auditor, truth, risks, unadjusted)
+
+    measured = [rows.measure(one, reference) for one in candidates]
+    measured_reference = rows.measure(reference, reference)
+    beside = [_predictions(name, other, test.features) for name, other in (others or {}).items()]
+    swapped_in, swapped_out = rows.swaps(before, chosen)
+    new_models = {}
+    if outcomes.embedding.size and test.evidence and measurable:
+        learned = new_decisions(outcomes.embedding, truth, chosen.classes, prepared.job.plan.seed)
+        new_models = {name: rows.audit(classes) for name, classes in learned.items()}
+    return Comparison(
+        model=model,
+        audit=audit,
+        reference=measured_reference,
+        candidates=measured,
+        others=[rows.measure(one, reference) for one in beside],
+        before=measured_reference if before is reference else measured[0],
+        after=measured[point] if before is reference else rows.measure(chosen, before),
+        swapped_in=swapped_in,
+        swapped_out=swapped_out,
+        ordinary_accuracy=_mean(rows.hits(at_own_threshold)).value,
+        measurable=measurable,
+        new_models=new_models,
+    )
+
+
+def _is_balanced(model: FairModel) -> bool:
+    return getattr(model, "class_weight", None) == "balanced"
+
+
+def _class_codes(model: FairModel, labels: Any) -> Codes:
+    """Each label's position in the model's classes, or -1 where there is none."""
+    return np.asarray(pd.Index(model.classes_).get_indexer(np.asarray(labels, object)))
+
+
+def _candidates(model: FairModel, outcomes: Outcomes) -> Iterator[_Predictions]:
+    for point in range(outcomes.scores.shape[1]):
+        name = f"Candidate {point}" if point else UNADJUSTED
+        classes = _class_codes(model, outcomes.decisions[:, point])
+        yield _Predictions(name, classes, outcomes.scores[:, point], unadjusted=not point)
+
+
+def _predictions(name: str, model: FairModel, X: Any) -> _Predictions:
+    decided = model.decide(X)
+    classes = _class_codes(model, decided["prediction"])
+    return _Predictions(name, classes, decided["score"].to_numpy())
+
+
+def _existing(model: FairModel, unadjusted: _Predictions, selects: Mask | None) -> _Predictions:
+    """Without decisions of its own, the existing model is its score at the cut-off."""
+    if selects is None:
+        return unadjusted._replace(name=EXISTING)
+    (selected,) = model.rule_.judged
+    return _Predictions(EXISTING, np.where(selects, selected, 1 - selected), unadjusted.scores)
+
+
+def _ordinary(
+    model: FairModel, prepared: Prepared, outcomes: Outcomes, chosen: _Predictions
+) -> tuple[_Predictions, Codes]:
+    """An ordinary model, and its classes at its own threshold."""
+    seed, selected = prepared.job.plan.seed, model.rule_.judged[0]
+    training, X = prepared.training.dataset, prepared.test.features
+    risks = ordinary_risks(model, training, X, outcomes.risks, seed)
+    classes = likeliest = risks.argmax(axis=1)
+    if model.pos_label_ is not None:
+        # It selects as many as the model does, so that moving a threshold earns nothing.
+        ours = (chosen.classes == selected).astype(np.intp)
+        selects = cut_alike(risks[:, selected], ours, np.random.default_rng(seed))
+        next_likeliest = np.where(np.arange(risks.shape[1]) == selected, -1, risks).argmax(axis=1)
+        classes = np.where(selects, selected, next_likeliest)
+    name, is_own = model.modality_.ordinary_name, risks is outcomes.risks
+    return _Predictions(name, classes, risks[:, selected], is_own), likeliest
+
+
+def ordinary_risks(model: Any, training: Dataset, asked: Any, own: Floats, seed: int) -> Floats:
+    """The risks of an ordinary model on the same labels and inputs as a fitted FairClassifier.
+
+    Where the kind of data has none, they are the model's `own`, from before its adjustment.
+    """
+    known = training.take(training.labelled)
+    labels = _class_codes(model, known.labels)
+    risks = model.modality_.ordinary_risks(known.features, labels, asked, seed)
+    return own if risks is None else risks
+
+
+def _audit(
+    model: FairModel,
+    prepared: Prepared,
+    outcomes: Outcomes,
+    chosen: _Predictions,
+    reference: _Predictions,
+    labels: pd.Series | None,
+) -> tuple[Auditor, AuditResult]:
+    test, inputs = prepared.test, prepared.test.cells[list(model.input_kinds_)]
+    auditor = Auditor(
+        labels,
+        _labels(model, chosen.classes),
+        **test.evidence,
+        pos_label=model.pos_label_,
+        classes=model.classes_,
+        tolerance=prepared.job.standard.tolerance,
+        random_state=prepared.job.plan.seed,
+    )
+    result = auditor.audit(
+        _labels(model, chosen.classes),
+        selected=model.pos_label_,
+        X=inputs,
+        scores=pd.DataFrame(outcomes.risks, inputs.index, model.classes_),
+        baseline=_labels(model, reference.classes),
+        baseline_name=reference.name,
+        representation=outcomes.embedding if outcomes.embedding.size and test.groups.size else None,
+    )
+    return auditor, replace(result, rows_searched=None) if inputs.columns.empty else result
+
+
+def _labels(model: FairModel, classes: Codes) -> pd.Categorical:
+    return pd.Categorical.from_codes(classes, model.classes_)
+
+
+def _labels_reach_everyone(risks: Floats, inputs: pd.DataFrame, labelled: Mask) -> bool:
+    """Not if some people have hardly a chance of a label, and their risks are unlike the rest's."""
+    if not drift(risks[labelled], risks[~labelled]).matters(0.001):
+        return True
+    rows = np.random.default_rng(0).permutation(len(risks))[:MOST_ROWS_FOR_COVERAGE]
+    values = np.column_stack([risks[rows], *(as_numbers(c.iloc[rows]) for _, c in inputs.items())])
+    chances = boosting_risks(values, labelled[rows] * 1, values, np.zeros(len(values.T), bool), 0)
+    beyond = risks[rows[chances[:, 1] < HARDLY * labelled.mean()]]
+    unlike = len(beyond) and abs(beyond.mean() - risks[labelled].mean()) > risks.std() / 2
+    return not (unlike and len(beyond) > len(rows) / 20)
+
+
+class _HeldOut:
+    """Measures any model's predictions for the held-out rows.
+
+    Every figure rests on the rows that the audit publishes. If it rested on others too, a small
+    group's outcomes would follow from the two.
+    """
+
+    def __init__(
+        self,
+        model: FairModel,
+        auditor: Auditor,
+        truth: Codes,
+        risks: Floats,
+        unadjusted: _Predictions,
+    ) -> None:
+        """`truth` is -1 where no label counts, and `risks` are of the selected class."""
+        self.model, self.auditor, self.truth, self.risks = model, auditor, truth, risks
+        self.unadjusted = unadjusted
+        self.selected = None if model.pos_label_ is None else model.rule_.judged[0]
+        self.rows = auditor.published_rows
+        self.labelled = self.rows[truth[self.rows] >= 0]
+
+    def audit(self, classes: Codes) -> AuditResult:
+        decisions = _labels(self.model, classes)
+        return self.auditor.audit(decisions, selected=self.model.pos_label_).published
+
+    def hits(self, classes: Codes, balanced: bool = False) -> Floats:
+        """A value for each labelled row, whose mean is the accuracy or the balanced accuracy."""
+        truth = self.truth[self.labelled]
+        hits = (classes[self.labelled] == truth).astype(float)
+        if not balanced:
+            return np.asarray(hits)
+        sizes = np.bincount(truth)
+        return np.asarray(hits * len(truth) / (np.count_nonzero(sizes) * sizes[truth]))
+
+    def measure(self, one: _Predictions, other: _Predictions) -> Alternative:
+        """`one`'s figures, each with its change from `other`'s."""
+        decisions = (_labels(self.model, each.classes) for each in (one, other))
+        by = _figures(self.auditor.compare(*decisions, selected=self.model.pos_label_))
+        overall = by.pop("")
+        ours, theirs = (self.hits(each.classes, balanced=True) for each in (one, other))
+        overall["balanced_accuracy"] = Figure(_mean(ours).value, _mean(ours - theirs))
+        balanced = _is_balanced(self.model)
+        lost = self.hits(self.unadjusted.classes, balanced) - self.hits(one.classes, balanced)
+
+        selection_rate = expected_precision = true_positives = math.nan
+        overall["auc"] = Figure()
+        if self.selected is not None:
+            selects = one.classes == self.selected
+            selection_rate = _mean(selects[self.rows]).value
+            expected_precision = _mean(self.risks[self.rows[selects[self.rows]]]).value
+            positive = self.truth[self.labelled] == self.selected
+            if len(self.labelled):
+                true_positives = int((selects[self.labelled] & positive).sum())
+            overall["auc"] = auc(one.scores[self.labelled], other.scores[self.labelled], positive)
+        return Alternative(
+            name=one.name,
+            overall=overall,
+            by=by,
+            changed=_mean((one.classes != other.classes)[self.rows]),
+            selection_rate=selection_rate,
+            expected_precision=expected_precision,
+            true_positives=true_positives,
+            accuracy_loss=_mean(lost),
+            unadjusted=one.unadjusted,
+        )
+
+    def swaps(self, before: _Predictions, after: _Predictions) -> list[Swaps] | list[None]:
+        """Those who are swapped in, and those who are swapped out."""
+        if self.selected is None:
+            return [None, None]
+        sides = [self._selected_only_by(after, before), self._selected_only_by(before, after)]
+        # The labels of a handful would nearly be their own records, and one side gives the other.
+        if not len(self.labelled) or any(0 < side.labelled < FEWEST_SHOWN for side in sides):
+            return [replace(side, positives=math.nan) for side in sides]
+        return sides
+
+    def _selected_only_by(self, one: _Predictions, other: _Predictions) -> Swaps:
+        swapped = (one.classes == self.selected) & (other.classes != self.selected)
+        # An audit of the swap, as if it were a decision, estimates the groups where it must and
+        # withholds the small ones.
+        not_selected = int(self.selected == 0)
+        groups = self.audit(np.where(swapped, self.selected, not_selected)).by_group
+        counts = groups["count"] * groups["selection_rate"]
+        names = zip(groups["attribute"], groups["group"], strict=True)
+        labels = self.truth[self.labelled[swapped[self.labelled]]]
+        return Swaps(
+            people=int(swapped[self.rows].sum()),
+            labelled=len(labels),
+            positives=int((labels == self.selected).sum()),
+            by_group=dict(zip(names, counts, strict=True)),
+        )
+
+
+def _figures(differences: pd.DataFrame) -> dict[str, dict[str, Figure]]:
+    """By attribute, with "" for everyone. Of several classes, the one that fares worst speaks."""
+    higher_is_better = differences["metric"] == "impact_ratio"
+    merit = differences["model"].where(higher_is_better, -differences["model"])
+    worst_first = differences.loc[merit.sort_values(kind="stable").index]
+    figures: dict[str, dict[str, Figure]] = {name: {} for name in differences["attribute"]}
+    for row in worst_first.drop_duplicates(["attribute", "metric"]).itertuples():
+        change = Estimate(row.value, row.low, row.high)
+        figures[row.attribute][row.metric] = Figure(row.model, change)
+    return figures
+
+
+def _mean(values: np.ndarray) -> Estimate:
+    if not len(values):
+        return UNDEFINED
+    mean, margin = float(values.mean()), Z_95 * math.sqrt(values.var() / len(values))
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def auc(scores: Floats, other_scores: Floats, positive: Mask) -> Figure:
+    """The area under the ROC curve, with a paired interval for its change (DeLong et al., 1988)."""
+    if min(positive.sum(), (~positive).sum()) < 2:
+        return Figure()
+
+    def placements(values: Floats, side: Mask) -> Floats:
+        """For each row of one side, the share of the other side that it outranks."""
+        rest = np.sort(values[~side])
+        below = rest.searchsorted(values[side]) + rest.searchsorted(values[side], "right")
+        return np.asarray(below / 2 / len(rest))
+
+    of_positives = placements(scores, positive) - placements(other_scores, positive)
+    of_negatives = placements(scores, ~positive) - placements(other_scores, ~positive)
+    variance = sum(changes.var(ddof=1) / len(changes) for changes in (of_positives, of_negatives))
+    change, margin = of_positives.mean(), Z_95 * math.sqrt(variance)
+    interval = Estimate(change, change - margin, change + margin)
+    return Figure(float(placements(scores, positive).mean()), interval)

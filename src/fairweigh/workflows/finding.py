@@ -1,0 +1,290 @@
+"""How a model's report opens: what changed, a chart of fairness against cost, and whom it moves."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from fairweigh.auditing.privacy import FEWEST_SHOWN
+from fairweigh.auditing.result import Check
+from fairweigh.auditing.words import is_unwelcome, likely, people, percent, points
+from fairweigh.report import Block, Column, Point, ScatterChart, Table, Text, Tone
+from fairweigh.report.blocks import shown
+from fairweigh.workflows.comparison import Alternative, Comparison, Figure
+from fairweigh.workflows.gates import FAIRNESS_METRICS, from_to
+
+MOST_CHARTED = 4  # attributes
+TONES: dict[str, Tone] = {"pass": "good", "inconclusive": "warning", "fail": "bad"}
+NOT_MEASURABLE = (
+    "Accuracy and gaps in errors are not measurable. Some kinds of people have no known outcomes, "
+    "as when only approved loans have one, so nothing shows how they would do. Selection rates "
+    "and impact ratios count everyone."
+)
+SELECTED = Column("selection_rate", "Selected", ".1%")
+
+
+def in_sentence(model: Alternative) -> str:
+    """A model's name, as a sentence has it."""
+    if model.name.startswith("Unadjusted"):
+        return "the unadjusted model"
+    return model.name[0].lower() + model.name[1:]
+
+
+def overall_columns(comparison: Comparison) -> list[Column]:
+    """The figures of everyone together that these rows can measure."""
+    audit, measurable = comparison.audit, comparison.measurable
+    columns = [Column("accuracy", "Accuracy", ".1%")] if measurable else []
+    if measurable and comparison.accuracy_metric == "balanced_accuracy":
+        columns.append(Column("balanced_accuracy", "Balanced accuracy", ".1%"))
+    if audit.multiclass:
+        return columns
+    if not measurable:
+        return [Column("expected_precision", "Precision, as the risks predict", ".1%")]
+    return [*columns, Column("auc", "AUC", ".3f"), Column("precision", "Precision", ".1%")]
+
+
+def fairness_columns(comparison: Comparison) -> list[Column]:
+    """The figures of each attribute that these rows can measure."""
+    audit, metrics = comparison.audit, {"demographic_parity", comparison.fairness_metric}
+    if comparison.measurable:
+        metrics.add("equalized_odds")
+    # A ratio of rates means harm only where people want to be selected.
+    if not (audit.multiclass or is_unwelcome(audit)):
+        metrics.add("impact_ratio")
+    return [column for metric, column in FAIRNESS_METRICS.items() if metric in metrics]
+
+
+def _overall_values(model: Alternative) -> dict[str, float]:
+    """Under the keys of `SELECTED` and `overall_columns`."""
+    return _values(model.overall) | {
+        "selection_rate": model.selection_rate,
+        "expected_precision": model.expected_precision,
+    }
+
+
+def _values(figures: Mapping[str, Figure]) -> dict[str, float]:
+    return {metric: figure.value for metric, figure in figures.items()}
+
+
+def finding(comparison: Comparison, name: str, target: Check | None) -> Iterator[Block]:
+    """`name` is what the report calls the chosen model."""
+    if math.isnan(comparison.chosen.changed.value):
+        yield Text("Too few people are held out to report on.", "warning", brief=True)
+    else:
+        yield Text(" ".join(_fairness(comparison, comparison.chosen, name)), brief=True)
+        yield Text(" ".join(_cost(comparison)), brief=True)
+        for other in comparison.others:
+            yield Text(" ".join(_fairness(comparison, other, other.name)), brief=True)
+    if target:
+        yield Text(target.message, TONES[target.status], brief=True)
+    yield from _charts(comparison, name)
+    if not comparison.measurable:
+        yield Text(NOT_MEASURABLE, "warning", brief=True)
+    yield _side_by_side(comparison, name)
+    if not comparison.audit.multiclass:
+        label = comparison.audit.label_name or "label"
+        meaning = f'Selected means a predicted {label} of "{comparison.model.pos_label_}".'
+        if is_unwelcome(comparison.audit):
+            meaning += " That is unwelcome, so the group selected most is the worst off."
+        if comparison.chosen.by:
+            meaning += " Gaps are in percentage points."
+        yield Text(meaning, "note", brief=True)
+
+
+def _fairness(comparison: Comparison, model: Alternative, name: str) -> Iterator[str]:
+    reference, metric = comparison.reference, comparison.fairness_metric
+    column, changed = FAIRNESS_METRICS[metric], percent(model.changed.value)
+    yield f"{name} decides {changed} of the cases differently from {in_sentence(reference)}."
+    for attribute, figures in model.by.items():
+        opening, (value, change) = f"By {attribute}, the {column.heading.lower()}", figures[metric]
+        if math.isnan(value):
+            yield f"{opening} is not measurable on these rows."
+        elif not model.changed.value:
+            unit = " points" if column.style == "points" else ""
+            yield f"{opening} is {shown(value, column.style)}{unit}."
+        else:
+            doubt = "" if change.low * change.high > 0 else ", a change that chance could explain"
+            before = reference.by[attribute][metric].value
+            yield f"{opening} goes {from_to(metric, before, value)}{doubt}."
+    if not model.by:
+        yield "Gaps between groups were not measured, because no groups were given."
+
+
+def why_chosen(comparison: Comparison) -> str:
+    model, name = comparison.model, comparison.chosen.name
+    if not model.record_.trade_off:
+        return f'The method "{model.method}" gives one model, with no adjustment to choose.'
+    if model.min_impact_ratio or model.max_gap:
+        if not comparison.is_adjusted:
+            return "No adjustment was made: the training rows showed the target to be met already."
+        return (
+            f"{name} was chosen: of the candidates that met the target on the training rows, it "
+            "costs the least accuracy."
+        )
+    if model.max_accuracy_loss == 0:
+        return "No adjustment was made, because none was asked for."
+    budget = "the default budget"
+    if model.max_accuracy_loss is not None:
+        budget = f"the budget of {points(model.max_accuracy_loss)} points of accuracy"
+    if comparison.is_adjusted:
+        return f"{name} was chosen: on the training rows, it was the fairest within {budget}."
+    return f"No adjustment was made: on the training rows, none within {budget} was worth its cost."
+
+
+def _cost(comparison: Comparison) -> Iterator[str]:
+    model, before, after = comparison.model, comparison.before, comparison.after
+    if not comparison.is_adjusted:
+        yield why_chosen(comparison)
+        return
+    accuracy = comparison.accuracy_metric.replace("_", " ")
+    expected = points(model.record_.trade_off[model.rule_.point]["expected_accuracy_loss"])
+    if not comparison.measurable:
+        yield f"The risks predict that the adjustment costs {expected} points of {accuracy}."
+    else:
+        lost, low, high = after.accuracy_loss
+        yield (
+            f"The adjustment cost {points(lost)} points of {accuracy} {likely(low, high)}, where "
+            f"{expected} were expected."
+        )
+        budget = None if model.min_impact_ratio or model.max_gap else model.max_accuracy_loss
+        if budget is not None and low > budget:
+            yield f"That is over the budget of {points(budget)}."
+    if not math.isnan(after.true_positives):
+        positives = comparison.audit.published.overall["positives"].iloc[0]
+        yield (
+            f"Of the {people(positives)} {_with_the_label(comparison)}, it selects "
+            f"{after.true_positives:,}, where {in_sentence(before)} selects "
+            f"{before.true_positives:,}."
+        )
+
+
+def _with_the_label(comparison: Comparison) -> str:
+    return f'whose {comparison.audit.label_name or "label"} is "{comparison.model.pos_label_}"'
+
+
+def _charts(comparison: Comparison, name: str) -> Iterator[Block]:
+    """Fairness against cost: one chart for each attribute or, with none, for the stand-ins."""
+    model, reference = comparison.model, comparison.reference
+    costs, cost_label = _costs(comparison)
+    metric = comparison.fairness_metric
+    column, is_ratio = FAIRNESS_METRICS[metric], metric == "impact_ratio"
+    target = model.min_impact_ratio if is_ratio else model.max_gap
+    marked = {reference.name: reference, name: comparison.chosen}
+    marked |= {other.name: other for other in comparison.others}
+    line = "The grey line joins the candidates. " if len(comparison.candidates) > 1 else ""
+
+    def point(one: Alternative, attribute: str) -> Point:
+        value, change = one.by[attribute][metric]
+        ends = value + change.low - change.value, value + change.high - change.value
+        ends = max(ends[0], 0), min(ends[1], 1)
+        return Point(costs[one.name], value, y_range=None if one is reference else ends)
+
+    for attribute in list(reference.by)[:MOST_CHARTED]:
+        if math.isnan(comparison.chosen.by[attribute][metric].value):
+            continue
+        levels = {"target": target} if target and (is_ratio or metric == model.constraint) else {}
+        series = {key: [point(one, attribute)] for key, one in marked.items() if one.name in costs}
+        if reference.name not in costs:
+            levels[reference.name] = reference.by[attribute][metric].value
+        yield ScatterChart(
+            f"Fairness by {attribute}, against its cost",
+            series,
+            frontier=[point(one, attribute) for one in comparison.candidates],
+            levels=levels,
+            caption=f"{'Higher' if is_ratio else 'Lower'} is fairer, and further left is cheaper. "
+            f"{line}A bar is the likely range of the change from {in_sentence(reference)}.",
+            x_label=cost_label,
+            y_label=column.heading + ("" if is_ratio else " (points)"),
+            x_style="points",
+            y_style="" if is_ratio else "points",
+        )
+    if not reference.by and line:
+        pairs = zip(comparison.candidates, model.record_.trade_off, strict=True)
+        path = [Point(costs[one.name], fitted["stand_in_gap"]) for one, fitted in pairs]
+        yield ScatterChart(
+            "Gaps between stand-ins, against the cost",
+            {comparison.before.name: path[:1], name: [path[model.rule_.point]]},
+            frontier=path,
+            caption=f"Lower is fairer, and further left is cheaper. {line}With no groups given, "
+            "patterns in the inputs stand in for them. Real groups' gaps may move differently.",
+            x_label=cost_label,
+            y_label="Share of the gap that is left",
+            x_style="points",
+            y_style="%",
+        )
+
+
+def _costs(comparison: Comparison) -> tuple[dict[str, float], str]:
+    """The accuracy that each model gives up, by its name, and the words for that."""
+    reference, metric = comparison.reference, comparison.accuracy_metric
+    accuracy = metric.replace("_", " ").capitalize()
+    if comparison.measurable:
+        models = [reference, *comparison.candidates, *comparison.others]
+        lost = {one.name: -one.overall[metric].change.value for one in models}
+        return lost, f"{accuracy} lost (points)"
+    expected = [fitted["expected_accuracy_loss"] for fitted in comparison.model.record_.trade_off]
+    names = [one.name for one in comparison.candidates]
+    lost = dict(zip(names, expected or [0.0], strict=True)) | {comparison.before.name: 0.0}
+    return lost, f"{accuracy} expected to be lost (points)"
+
+
+def _side_by_side(comparison: Comparison, name: str) -> Table:
+    models = {comparison.reference.name: comparison.reference}
+    # The cost is counted from the unadjusted model, which is not always the reference.
+    if comparison.is_adjusted and not comparison.reference.unadjusted:
+        models[comparison.candidates[0].name] = comparison.candidates[0]
+    models |= {name: comparison.chosen} | {other.name: other for other in comparison.others}
+
+    def line(heading: str, column: Column, values: list[dict[str, float]]) -> dict[str, str]:
+        return {"": heading} | dict(zip(models, map(column.value, values), strict=True))
+
+    columns = [*([] if comparison.audit.multiclass else [SELECTED]), *overall_columns(comparison)]
+    values = [_overall_values(one) for one in models.values()]
+    lines = [line(column.heading, column, values) for column in columns]
+    for attribute in comparison.chosen.by:
+        values = [_values(one.by[attribute]) for one in models.values()]
+        for column in fairness_columns(comparison):
+            lines.append(line(f"{column.heading} by {attribute}", column, values))
+    headings = [Column(key, key) for key in ["", *models]]
+    return Table("On the held-out rows", headings, lines, brief=True)
+
+
+def swaps(comparison: Comparison) -> Iterator[Block]:
+    """Whom the adjustment newly selects, and whom it no longer does."""
+    gained, lost = comparison.swapped_in, comparison.swapped_out
+    if not (gained and lost and gained.people + lost.people):
+        return
+    sentences = [
+        f"Against {in_sentence(comparison.before)}, {gained.people:,} of the held-out people are "
+        f"swapped in (newly selected), and {lost.people:,} are swapped out (no longer selected)."
+    ]
+    if gained.labelled and lost.labelled and not math.isnan(gained.positives):
+        shares = [percent(side.positives / side.labelled) for side in (gained, lost)]
+        sentences.append(
+            f"Those {_with_the_label(comparison)} are {shares[0]} of the first and {shares[1]} of "
+            "the second, among the people with a label."
+        )
+    yield Text(" ".join(sentences), brief=True)
+    if rows := swaps_by_group(comparison):
+        columns = [Column("attribute", "Attribute"), Column("group", "Group")]
+        counts = {"count": "People", "swapped_in": "Swapped in", "swapped_out": "Swapped out"}
+        columns += [Column(key, heading, ",.0f") for key, heading in counts.items()]
+        yield Table("", [*columns, Column("net", "Net change", "+z,.0f")], rows, brief=True)
+        yield Text(
+            "The counts are estimates wherever the groups are. A dash is withheld, so that the "
+            f"decisions of no group of under {FEWEST_SHOWN} people can be worked out.",
+            "note",
+        )
+
+
+def swaps_by_group(comparison: Comparison) -> list[dict[str, object]]:
+    gained, lost, audit = comparison.swapped_in, comparison.swapped_out, comparison.audit.published
+    if not (gained and lost and len(audit.by_attribute)):
+        return []
+    singles = audit.by_attribute.loc[~audit.by_attribute["combined"], "attribute"]
+    groups = audit.by_group.loc[audit.by_group["attribute"].isin(singles)]
+    rows = []
+    for row in groups[["attribute", "group", "count"]].to_dict("records"):
+        key = row["attribute"], row["group"]
+        moved_in, moved_out = (side.by_group.get(key, math.nan) for side in (gained, lost))
+        counts = {"swapped_in": moved_in, "swapped_out": moved_out, "net": moved_in - moved_out}
+        rows.append(row | counts)
+    return rows

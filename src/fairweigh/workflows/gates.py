@@ -1,0 +1,148 @@
+"""The checks that an adjustment must pass on the held-out rows: its target, and doing no harm."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from fairweigh.auditing.result import Check
+from fairweigh.auditing.words import likely, points
+from fairweigh.report import Column
+from fairweigh.report.blocks import shown
+from fairweigh.workflows.comparison import Comparison, Figure
+
+FAIRNESS_METRICS = {
+    column.key: column
+    for column in (
+        Column("impact_ratio", "Impact ratio", ".2f"),
+        Column("demographic_parity", "Gap in selection", "points"),
+        Column("equalized_odds", "Gap in errors", "points"),
+        Column("equal_opportunity", "Gap in rightly selected", "points"),
+    )
+}
+WORST_FIRST = ("fail", "inconclusive", "pass")
+
+
+@dataclass(frozen=True)
+class Gates:
+    """What stands against using a model. Each is None if it doesn't apply.
+
+    Attributes:
+        refusal: Why the fit could not meet its target. The model is then only the nearest.
+        harm: How the adjustment made things worse for the held-out groups.
+        target: Whether the held-out rows bear out a target that the fit met.
+    """
+
+    refusal: str | None
+    harm: str | None
+    target: Check | None
+
+    @classmethod
+    def of(cls, comparison: Comparison, refusal: str | None = None) -> Self:
+        if refusal:
+            return cls(f"No model was saved. {refusal}", None, None)
+        return cls(None, _harm(comparison), _target(comparison))
+
+
+def from_to(metric: str, before: float, after: float) -> str:
+    """
+    >>> from_to("impact_ratio", 0.7, 0.812), from_to("equalized_odds", 0.1, 0.05)
+    ('from 0.70 to 0.81', 'from 10.0 to 5.0 points')
+    """
+    style = FAIRNESS_METRICS[metric].style
+    unit = " points" if style == "points" else ""
+    return f"from {shown(before, style)} to {shown(after, style)}{unit}"
+
+
+def _harm(comparison: Comparison) -> str | None:
+    """Narrowing one kind of gap may widen another, which is a trade and not a fault.
+
+    So an attribute is worse off if
+    any of its gaps has surely widened while the one aimed at has not narrowed.
+    """
+    harms = list(_harms(comparison)) if comparison.is_adjusted else []
+    if not harms:
+        return None
+    advice = (
+        "Don't use this model as it is. Aim at another gap, or give more rows of known group."
+        if comparison.model.learned_from_groups_
+        else "It was fitted blind, which can't promise to help any one group. Don't use this model "
+        "as it is. If you may, let the fit learn from the groups."
+    )
+    opening = "The adjustment made things worse on the held-out rows, by more than chance explains."
+    return " ".join([opening, *harms, advice])
+
+
+def _harms(comparison: Comparison) -> Iterator[str]:
+    aim = comparison.fairness_metric
+    for attribute, figures in comparison.after.by.items():
+        if _worsening(aim, figures[aim])[0] < 0:
+            continue
+        for metric in (aim, "demographic_parity", "equalized_odds"):
+            if _worsening(metric, figures[metric])[1] > 0:
+                before = comparison.before.by[attribute][metric].value
+                name = FAIRNESS_METRICS[metric].heading.lower()
+                change = from_to(metric, before, figures[metric].value)
+                yield f"By {attribute}, the {name} goes {change}."
+                break
+
+
+def _worsening(metric: str, figure: Figure) -> tuple[float, float]:
+    """How much less fair the figure has become: the estimate, and the least that is likely."""
+    value, low, high = figure.change
+    return (-value, -high) if metric == "impact_ratio" else (value, low)
+
+
+def _target(comparison: Comparison) -> Check | None:
+    """A target fails if the held-out rows refute it, or can't measure it."""
+    model, audit = comparison.model, comparison.audit.published
+    least_ratio, largest_gap = model.min_impact_ratio, model.max_gap
+    if least_ratio is None and largest_gap is None:
+        return None
+    attributes = audit.by_attribute[~audit.by_attribute["combined"]]
+    fitted = model.record_.trade_off[model.rule_.point]
+    checks, in_training = [], []
+    if least_ratio:
+        for row in _first_of_each(attributes.sort_values("impact_ratio_high")):
+            low, high = row.impact_ratio_low, row.impact_ratio_high
+            aim = f"an impact ratio of at least {least_ratio:g} by {row.attribute}"
+            found = f"{row.impact_ratio:.2f} {likely(low, high, '.2f')}"
+            checks.append(_judged(aim, found, least_ratio - high, least_ratio - low))
+        ratio = shown(fitted["expected_impact_ratio"], ".2f")
+        in_training.append(f"The training rows gave a ratio of {ratio}.")
+    if largest_gap:
+        gaps = audit.gaps[audit.gaps["metric"] == model.constraint]
+        gaps = gaps[gaps["attribute"].isin(attributes["attribute"])]
+        for row in _first_of_each(gaps.sort_values(["low", "high"], ascending=False)):
+            aim = f"a gap of at most {points(largest_gap)} points by {row.attribute}"
+            found = f"{points(row.value)} {likely(row.low, row.high)}"
+            checks.append(_judged(aim, found, row.low - largest_gap, row.high - largest_gap))
+        in_training.append(f"The training rows gave a gap of {points(fitted['expected_gap'])}.")
+    status = min((check.status for check in checks), key=WORST_FIRST.index)
+    told = [check.message for check in checks if check.status == status]
+    return Check(status, " ".join(told + in_training))
+
+
+def _first_of_each(worst_first: pd.DataFrame) -> list[Any]:
+    """Of several classes, the one that is furthest from the target speaks for its attribute."""
+    return list(worst_first.drop_duplicates("attribute").sort_index().itertuples())
+
+
+def _judged(aim: str, found: str, least_miss: float, largest_miss: float) -> Check:
+    opening = f"The target is {aim}."
+    if math.isnan(least_miss):
+        return Check(
+            "fail",
+            f"{opening} The held-out rows can't measure it, for lack of groups or of outcomes. "
+            "Where only the selected have outcomes, aim at an impact ratio instead.",
+        )
+    if least_miss > 0:
+        return Check("fail", f"{opening} The held-out rows refute it: they give {found}.")
+    if largest_miss <= 0:
+        return Check("pass", f"{opening} The held-out rows confirm it: they give {found}.")
+    return Check(
+        "inconclusive",
+        f"{opening} The held-out rows give {found}, so they neither refute nor prove it.",
+    )
