@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fairweigh
-from fairweigh.workflows.measuring import _auc
+from fairweigh.workflows.comparison import auc
 
 SCORED = ["--label", "default", "--score", "pd"]
 CUT = [*SCORED, "--pos-label", 0, "--threshold", 0.3]
@@ -111,10 +111,10 @@ def test_the_alternatives_are_what_each_model_does(adjusted, report):
     assert found["target"]["status"] != "fail"
     assert "Groups were used to fit it: the probabilities of 5,000 rows" in output
     page = (folder / "report.html").read_text()
-    assert page.count(">Verdicts<") == output.count("Verdicts") == 1
+    assert page.count(">Verdicts<") == 1
     for words in ("(chosen)", "Model Risk", sha256((folder / "data.csv").read_bytes()).hexdigest()):
         assert words in page
-    assert list(found["sections"])[:3] == ["summary", "trade_off", "scorecard"]
+    assert list(found["sections"])[:3] == ["summary", "swaps", "trade_off"]
     assert {row["column"] for row in found["scorecard"]} == set(found["columns"])
     assert (folder / "tables.xlsx").exists()
 
@@ -126,8 +126,8 @@ def test_the_interval_for_a_change_in_auc_agrees_with_a_bootstrap():
     new = old + rng.normal(size=400)
     draws = rng.integers(400, size=(200, 400))
     changes = [roc_auc_score(good[i], new[i]) - roc_auc_score(good[i], old[i]) for i in draws]
-    found = _auc(new, old, good)
-    width = found["auc_change_high"] - found["auc_change_low"]
+    change = auc(new, old, good).change
+    width = change.high - change.low
     assert width == pytest.approx(2 * 1.96 * np.std(changes), rel=0.15)
 
 

@@ -184,7 +184,7 @@ def test_demo_hides_labels_and_groups_and_shows_both_models(tmp_path, run, repor
     for words in (
         "2,400 rows, 480 of them",
         "Gradient boosting",
-        "Ours, with 480",
+        "knew 480",
         "errors by race",
     ):
         assert words in output

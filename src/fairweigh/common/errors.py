@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 Requirement = tuple[object, str]  # whether a setting meets it, and what the setting must be
 
@@ -12,6 +13,12 @@ AS_CATEGORIES = 'mark the column as categories (dtype "category", or `categorica
 
 class InputError(ValueError):
     """Something that the user can correct. The message names the cause and the fix."""
+
+
+class TargetError(InputError):
+    """No adjustment meets the target. `nearest` is the fitted model that comes closest."""
+
+    nearest: Any = None
 
 
 class FairweighWarning(UserWarning):

@@ -10,9 +10,9 @@ from fairweigh.data.labels import read_labels
 from fairweigh.experiments.datasets import load_adult
 from fairweigh.models.classifier import FairClassifier
 from fairweigh.workflows.cohort import Cohort, ColumnRoles
+from fairweigh.workflows.comparison import compare_models
 from fairweigh.workflows.loading import Loaded
 from fairweigh.workflows.preparing import FitJob, Plan, prepare
-from fairweigh.workflows.comparison import compare_models
 from fairweigh.workflows.training import Trained, check_job, fit, write
 
 KNOWN_ROWS = 500
@@ -25,7 +25,7 @@ def demo(out: Path, labelled: float | None, seed: int) -> Trained:
     job = FitJob(Path("the Adult data"), out, roles, plan=Plan(labelled=labelled, seed=seed))
     check_job(model, job)
     # Three of the five races are too small to measure well.
-    race = adult.groups["race"].where(adult.groups["race"] == "White", "Not White")
+    race = adult.groups["race"].eq("White").map({True: "White", False: "Not White"})
     cells = adult.features.assign(income=read_labels(adult.labels))
     data = Cohort(cells, adult.groups.assign(race=race), pd.Series(1.0, cells.index), roles)
     prepared = prepare(job, Loaded(data, dict.fromkeys(adult.groups, "it is sensitive")))

@@ -13,7 +13,6 @@ from fairweigh.auditing.auditor import Auditor
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.checks.drift import drift
 from fairweigh.data.dataset import Dataset
-
 from fairweigh.data.selection import cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.models.model import FairModel, Outcomes

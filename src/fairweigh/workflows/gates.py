@@ -59,8 +59,8 @@ def from_to(metric: str, before: float, after: float) -> str:
 def _harm(comparison: Comparison) -> str | None:
     """Narrowing one kind of gap may widen another, which is a trade and not a fault.
 
-    So an attribute is worse off if
-    any of its gaps has surely widened while the one aimed at has not narrowed.
+    So an attribute is worse off if any of its gaps has surely widened while the one aimed at has
+    not narrowed.
     """
     harms = list(_harms(comparison)) if comparison.is_adjusted else []
     if not harms:

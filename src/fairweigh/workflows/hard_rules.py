@@ -89,7 +89,7 @@ def _rule(inputs: pd.DataFrame, exceptions: Mask) -> Iterator[str]:
 
 
 def _conditions(column: pd.Series, exceptions: Mask) -> pd.DataFrame:
-    """The number of rows and of exceptions at each value, and in each tail of a column of numbers."""
+    """How many rows and exceptions have each value, or lie in each tail of the numbers."""
     flags, blank = pd.Series(exceptions, column.index), column.isna()
     values = column if is_number(column) else column.astype("str").where(~blank)
     each = flags.groupby(values).agg(["sum", "size"])

@@ -18,9 +18,9 @@ from fairweigh.models.model import FairModel, Reader
 from fairweigh.report import Report
 from fairweigh.workflows.cohort import as_numbers
 from fairweigh.workflows.comparison import Comparison, compare_models
+from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.gates import Gates
 from fairweigh.workflows.hard_rules import check_hard_rules
-from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.loading import check_inputs, tell
 from fairweigh.workflows.preparing import FitJob, Prepared, prepare_files
 from fairweigh.workflows.preview import hints, preview
