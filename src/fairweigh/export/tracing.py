@@ -50,6 +50,10 @@ class Traced(NDArrayOperatorsMixin):
             return self._node("Concat", *parts, axis=named["axis"])
         if function is np.copy:
             return self
+        if function is np.interp:  # of one column, as a sum of ramps
+            knots, heights = map(np.asarray, arguments[1:])
+            runs: Any = np.clip(arguments[0] - knots, 0.0, np.r_[np.diff(knots), 0])
+            return runs @ np.r_[np.diff(heights) / np.diff(knots), 0][:, None] + heights[0]
         if function is np.clip:
             return np.minimum(np.maximum(arguments[0], arguments[1]), arguments[2])
         return self.__array_ufunc__(function, "", *arguments)

@@ -144,7 +144,7 @@ class FairAdjuster(FairModel):
         chosen = data.label_codes[labelled] == selected
         extremes = np.array([given.min(), given.max()])
         diagnostics.check_scores(values[labelled], chosen)
-        calibration = Calibration.fit(values[labelled], chosen, data.weights[labelled], extremes)
+        calibration = Calibration.fit(values, labelled, chosen, data.weights)
         onto = np.eye(2)[[selected]]
         logits, encoded = calibration(values[:, None]) @ onto, features.encode(drawn)
         expanded = np.vstack(list(map(features.expand, features.split(encoded))), dtype=np.float32)

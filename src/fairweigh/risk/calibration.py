@@ -1,18 +1,27 @@
-"""From another model's scores, on any scale and running either way, to log-odds."""
+"""From another model's scores, on any scale and running either way, to log-odds.
+
+The labels are regressed on the scores' normal scores, which depend on rank alone (van der Waerden).
+So the units don't matter, and a code such as 8888 counts only as the highest score.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import expit, ndtri
 
-from fairweigh.data.values import Floats, Mask
-from fairweigh.risk.linear import cross_entropy, descend
+from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.risk.linear import descend
 
-SEGMENTS = 6
-STIFFNESS = 20.0  # against bends, which it takes many labels to show
-LEAST_SLOPE = 0.1  # of the straight line's, so that no two scores come to tie
+# The normal scores at which the fitted curve may bend, and at which it is tabulated.
+BENDS = np.linspace(-2, 2, 9)
+TABULATED = np.linspace(-3, 3, 31)
+STIFFNESS = 8.0  # the penalty on bends, which it takes many labels to show
+RIDGE = 0.01  # keeps the fit finite where the scores separate the labels
+LEAST_SLOPE = 0.1  # as a share of the straight line's, so that no two scores come to tie
 TINY = 1e-12
+# A fit gives "plain". Models of format 2 may hold the others.
 SCALES: dict[str, Callable[[Floats], Floats]] = {
     "plain": lambda scores: scores,
     "log": lambda scores: np.log(np.maximum(scores, TINY)),
@@ -22,65 +31,90 @@ SCALES: dict[str, Callable[[Floats], Floats]] = {
 
 @dataclass(frozen=True)
 class Calibration:
-    """A bent line through the scores on one of the SCALES. It keeps their order."""
+    """A piecewise-linear function of the scores, on one of the SCALES. It keeps their order.
+
+    It is at `offset` on the first knot, and has `slopes[k]` from knot k to the next. Its first and
+    last pieces go on without end.
+    """
 
     scale: str
-    knots: list[float]  # the first is where the line is at `offset`; it bends at the others
+    knots: list[float]
     slopes: list[float]
     offset: float
 
     def __call__(self, scores: Floats) -> Floats:
-        """Log-odds (rows, 1) of scores (rows, 1). `export` traces this."""
-        slopes: Floats = np.array(self.slopes)[:, None]
-        return self._segments(scores) @ slopes + self.offset
+        """The log-odds of the selected class, in the shape of `scores`. `export` traces this."""
+        values = SCALES[self.scale](scores)
+        below = np.minimum(values - self.knots[0], 0.0) * self.slopes[0]
+        above = np.maximum(values - self.knots[-1], 0.0) * self.slopes[-1]
+        log_odds: Floats = np.interp(values, self.knots, self.heights) + below + above
+        return log_odds
+
+    @property
+    def heights(self) -> Floats:
+        """The log-odds at each knot."""
+        rises = np.diff(self.knots) * self.slopes[:-1]
+        return self.offset + np.concatenate([[0.0], rises.cumsum()])
 
     @property
     def direction(self) -> int:
+        """1 if higher scores go with the selected class, and -1 if lower ones do."""
         return 1 if self.slopes[0] > 0 else -1
 
-    def _segments(self, scores: Floats) -> Floats:
-        starts, lengths = np.array(self.knots), np.r_[np.diff(self.knots), np.inf]
-        least = np.r_[-np.inf, np.zeros(len(starts) - 1)]
-        segments: Floats = np.clip(SCALES[self.scale](scores) - starts, least, lengths)
-        return segments
-
     @classmethod
-    def fit(cls, scores: Floats, selected: Mask, weights: Floats, extremes: Floats) -> Self:
-        """From labelled rows. `extremes` are the least and greatest score of any row."""
-        low, high = extremes
-        usable = {"logit": low >= 0 and high <= 1, "log": low > 0, "plain": True}
-        scales = [scale for scale in usable if usable[scale]]
-        fits = [cls._fit(scale, scores[:, None], selected, weights) for scale in scales]
-        # Chances are a line in log-odds unless the labels clearly say otherwise.
-        return min(fits, key=lambda fit: fit[0] - 3 * (fit[1].scale == "logit"))[1]
+    def fit(cls, scores: Floats, labelled: Codes, selected: Mask, weights: Floats) -> Self:
+        """Every row gives its rank. Those at `labelled` also say whether they were `selected`."""
+        distinct, positions = np.unique(scores, return_inverse=True)
+        shares = np.bincount(positions, weights) / weights.sum()
+        # Tied rows share their middle rank. No weight can put a row further out than a count would.
+        ranks = (shares.cumsum() - shares / 2) * (1 - 1 / len(scores)) + 0.5 / len(scores)
+        normal = ndtri(ranks)
+        curve = _monotone_logistic(normal[positions[labelled]], selected, weights[labelled])
+        knots = _knots(distinct, normal)
+        heights = curve(np.interp(knots, distinct, normal))
+        slopes = np.diff(heights) / np.diff(knots)
+        return cls("plain", knots[:-1].tolist(), slopes.tolist(), float(heights[0]))
 
-    @classmethod
-    def _fit(
-        cls, scale: str, scores: Floats, selected: Mask, weights: Floats
-    ) -> tuple[float, Self]:
-        values = SCALES[scale](scores)[:, 0]
-        spread = np.ptp(np.quantile(values, [0.05, 0.95])) or np.ptp(values) or 1.0
-        # Rounded, so that the model holds no one's own score.
-        knots = np.quantile(values, np.arange(SEGMENTS) / SEGMENTS + 0.02)
-        knots = np.unique(knots.round(2 - int(np.floor(np.log10(spread))))).tolist()
-        segments = cls(scale, knots, [], 0)._segments(scores) * (3 / spread)
-        targets, weights = np.c_[~selected, selected], weights / weights.mean()
 
-        def line(inputs: Floats, start: Floats, bounds: Floats | None) -> tuple[float, Floats]:
-            def objective(values: Floats) -> tuple[float, Floats]:
-                logits = np.c_[np.zeros(len(inputs)), inputs @ values[1:] + values[0]]
-                loss, slopes = cross_entropy(logits, targets, weights)
-                bends = np.diff(values[1:]) / (abs(start[1]) or 1)
-                pulls = -np.diff(np.r_[0, bends, 0]) * STIFFNESS / (abs(start[1]) or 1)
-                slope = np.r_[slopes[:, 1].sum(), slopes[:, 1] @ inputs + pulls] + 0.01 * values
-                return loss + STIFFNESS * (bends @ bends) / 2 + 0.005 * values @ values, slope
+def _knots(distinct: Floats, normal: Floats) -> Floats:
+    """Scores of evenly spaced rank, and both extremes, rounded so that none is one person's own."""
+    above = normal.searchsorted(TABULATED).clip(max=len(distinct) - 1)
+    knots = distinct[np.unique([0, *above, len(distinct) - 1])]
+    gaps = np.diff(knots)
+    nearest = np.minimum(np.r_[gaps, np.inf], np.r_[np.inf, gaps])
+    # To a tenth of the distance to a neighbour, or finer, which keeps them in order.
+    decimals = 1 - np.floor(np.log10(nearest)).astype(int)
+    return np.array(list(map(round, knots.tolist(), decimals.tolist())))
 
-            best = descend(objective, start, bounds, tolerance=1e-7)
-            return objective(best)[0], best
 
-        offset, slope = line(segments.sum(axis=1, keepdims=True), np.zeros(2), None)[1]
-        slope = slope or TINY
-        bounds = np.sort([LEAST_SLOPE * slope, np.inf * slope])[:, None].repeat(len(knots), 1)
-        start = np.r_[offset, np.full(len(knots), slope)]
-        loss, best = line(segments, start, np.c_[[-np.inf, np.inf], bounds])
-        return loss, cls(scale, knots, (best[1:] * 3 / spread).tolist(), float(best[0]))
+def _monotone_logistic(x: Floats, selected: Mask, weights: Floats) -> Callable[[Floats], Floats]:
+    """Log-odds as a bent line in `x`, whose pieces all slope the way that a straight one does.
+
+    Neighbouring slopes are penalised for differing, as in P-splines (Eilers and Marx 1996).
+    """
+    weights = weights / weights.mean()
+    starts, ends = np.r_[-np.inf, BENDS], np.r_[BENDS, np.inf]
+
+    def pieces(x: Floats) -> Floats:
+        """A column of ones, then how far the way from zero to `x` runs within each piece."""
+        lengths = np.clip(x[:, None], starts, ends) - np.clip(0, starts, ends)
+        return np.column_stack([np.ones(len(x)), lengths])
+
+    def fitted(inputs: Floats, penalty: Floats, start: Floats, bounds: Floats | None) -> Floats:
+        def objective(coefficients: Floats) -> tuple[float, Floats]:
+            log_odds, pull = inputs @ coefficients, penalty @ coefficients
+            loss = weights @ (np.logaddexp(0, log_odds) - selected * log_odds)
+            gradient = (weights * (expit(log_odds) - selected)) @ inputs
+            return loss + coefficients @ pull / 2, gradient + pull
+
+        return descend(objective, start, bounds, tolerance=1e-8)
+
+    offset, slope = fitted(np.c_[np.ones(len(x)), x], RIDGE * np.eye(2), np.zeros(2), None)
+    slope = slope or TINY
+    start = np.r_[offset, np.full(len(starts), slope)]
+    bends = np.diff(np.eye(len(start))[1:], axis=0) / slope
+    penalty = STIFFNESS * bends.T @ bends + RIDGE * np.eye(len(start))
+    least, most = sorted([LEAST_SLOPE * slope, np.inf * slope])
+    bounds = np.array([(-np.inf, np.inf), *[(least, most)] * len(starts)]).T
+    coefficients = fitted(pieces(x), penalty, start, bounds)
+    return lambda x: pieces(x) @ coefficients
