@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fairweigh.models.adjuster import FairAdjuster as FairAdjuster
     from fairweigh.models.classifier import FairClassifier as FairClassifier
     from fairweigh.models.loading import load as load
-    from fairweigh.models.splitting import LabelledKFold as LabelledKFold
+    from fairweigh.models.model_selection import LabelledKFold as LabelledKFold
     from fairweigh.training.distributed import together as together
 
 # Imported on first use, so that `audit` never loads torch and `--help` loads almost nothing.
@@ -24,7 +24,7 @@ _HOMES = {
     "FairClassifier": "models.classifier",
     "FairweighWarning": "common.errors",
     "InputError": "common.errors",
-    "LabelledKFold": "models.splitting",
+    "LabelledKFold": "models.model_selection",
     "audit": "auditing",
     "compare": "experiments.comparison",
     "estimate_race": "demographics.names",

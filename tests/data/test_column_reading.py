@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from fairweigh import InputError
 from fairweigh.data.columns import OTHER, InputColumn, read_column
 from fairweigh.data.features import Features
-from fairweigh.export.spellings import patterns
+from fairweigh.export.columns import patterns
 from fairweigh.files.frames import kind_of
 from fairweigh.files.notation import matches
 from fairweigh.files.spelling import key_of

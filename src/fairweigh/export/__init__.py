@@ -15,7 +15,7 @@ def export(model: FairModel, path: str | Path) -> None:
     check_is_fitted(model)
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise missing_extra("onnx")
-    from fairweigh.export.whole import as_onnx
+    from fairweigh.export.onnx_model import as_onnx
 
     content = as_onnx(model).SerializeToString()
     with replacing(path) as scratch:

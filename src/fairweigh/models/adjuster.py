@@ -23,10 +23,10 @@ from fairweigh.data.rows import as_frame, row_order
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors
 from fairweigh.models import diagnostics
+from fairweigh.models.existing import model_scores
 from fairweigh.models.explanation import Explainer
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.models.record import Record, described_data
-from fairweigh.models.scores import model_scores
 from fairweigh.risk.calibration import Calibration
 from fairweigh.risk.linear import Linear
 

@@ -28,9 +28,9 @@ from fairweigh.data.values import Floats
 from fairweigh.files.inference import Kind
 from fairweigh.files.model_file import Tensors, write_model
 from fairweigh.models.explanation import Explainer
-from fairweigh.models.points import points_table
 from fairweigh.models.reasons import Wording, top_reasons
 from fairweigh.models.record import Record, as_json
+from fairweigh.models.scorecard import points_table
 from fairweigh.models.scoring import accuracy
 from fairweigh.risk.linear import one_blas_thread
 

@@ -11,7 +11,7 @@ import pandas as pd
 from fairweigh.auditing.words import MODEL, percent
 from fairweigh.common.errors import listing
 from fairweigh.models.model import FairModel
-from fairweigh.models.points import VARIES
+from fairweigh.models.scorecard import VARIES
 from fairweigh.report import (
     Block,
     Column,

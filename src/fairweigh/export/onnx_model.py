@@ -10,8 +10,7 @@ from onnx import TensorProto, helper
 
 from fairweigh.data.features import Features
 from fairweigh.export.columns import encoded
-from fairweigh.export.graph import OMITTED, OPSET, OUTPUTS, Graph
-from fairweigh.export.tracing import Traced
+from fairweigh.export.graph import OMITTED, OPSET, OUTPUTS, Graph, Traced
 from fairweigh.models.model import FairModel
 
 IR_VERSION = 10
