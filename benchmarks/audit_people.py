@@ -9,6 +9,8 @@ from scipy.special import softmax
 import fairweigh
 from fairweigh.auditing import Auditor
 from fairweigh.auditing.comparing import Compared
+from fairweigh.data.dataset import Dataset
+from fairweigh.data.selection import Selection
 from fairweigh.stats import intervals
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.verdicts import GAP, HEADLINE, Judge
@@ -67,9 +69,13 @@ def draw(people: pd.DataFrame, rows: int, rng) -> pd.DataFrame:
     return people.take(rng.integers(len(people), size=rows)).reset_index(drop=True)
 
 
+def auditor_of(labels: pd.Series, surveyed: bool = False, **groups) -> Auditor:
+    return Auditor(Dataset.read(y=labels, **groups), surveyed=surveyed)
+
+
 def estimates(rows: pd.DataFrame, **groups) -> dict[str, intervals.Estimate]:
     """The intervals of `audit`, without the time that its tables and advice take."""
-    auditor = Auditor(rows["label"], rows["decision"], **groups)
+    auditor = auditor_of(rows["label"], **groups)
     cells = OutcomeCells.of(rows["label"].to_numpy(), rows["decision"].to_numpy())
     compared = Compared.of(auditor.singles[0], cells, auditor.rules)
     rates = compared.judged(compared.rates(1))
@@ -245,7 +251,8 @@ def with_pair(world: World, favour: float, rows: int, evidence: str, draws: int,
         elif evidence == "survey":
             plan = fairweigh.plan_survey(label, decision, 400, random_state=rng)
             given = {"sensitive_features": answers(sample, plan), "surveyed": True}
-        found = Auditor(label, decision, **given).compare(decision, sample["old"])
+        auditor = auditor_of(label, **given)
+        found = auditor.compare(Selection.read(auditor.data.with_model(decision, sample["old"])))
         found = found.set_index("metric").loc[truth.index]
         covered.append((found["low"] <= truth) & (truth <= found["high"]))
         judged.append(found["verdict"][list(FIGURES)].isin(["better", "worse"]))

@@ -1,11 +1,15 @@
 """Whether a model is fairer than its baseline, on the same rows."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
 from fairweigh import audit
 from fairweigh.auditing import Auditor
+from fairweigh.data.dataset import Dataset
+from fairweigh.data.selection import Selection
 from fairweigh.stats.counts import CAUTION
 
 
@@ -20,8 +24,8 @@ def differences(result):
 
 
 def test_a_difference_shows_where_the_two_intervals_overlap(people):
-    run = Auditor(people.label, people.decision, sensitive_features=people.group)
-    result = run.audit(people.fairer, baseline=people.decision, baseline_name="FICO")
+    run = partial(audit, people.label, sensitive_features=people.group)
+    result = run(people.fairer, baseline=people.decision, baseline_name="FICO")
     assert result.gaps["high"][0] > result.baseline.gaps["low"][0]
     found, gaps = differences(result), result.gaps.set_index("metric")["value"]
     assert set(found["verdict"][["demographic_parity", "impact_ratio"]]) == {"better"}
@@ -29,9 +33,11 @@ def test_a_difference_shows_where_the_two_intervals_overlap(people):
     assert found["baseline"][gaps.index].tolist() == pytest.approx(result.baseline.gaps["value"])
     assert found["model"]["impact_ratio"] == pytest.approx(result.by_attribute["impact_ratio"][0])
     assert "The model is fairer than FICO" in str(result)
-    assert "less fair than" in str(run.audit(people.decision, baseline=people.fairer))
-    assert "don't show that" in str(run.audit(people.decision, baseline=people.decision))
-    assert_frame_equal(run.compare(people.fairer, people.decision), result.differences)
+    assert "less fair than" in str(run(people.decision, baseline=people.fairer))
+    assert "don't show that" in str(run(people.decision, baseline=people.decision))
+    data = Dataset.read(y=people.label, sensitive_features=people.group)
+    both = Selection.read(data.with_model(people.fairer, people.decision))
+    assert_frame_equal(Auditor(data).compare(both), result.differences)
 
 
 def test_intervals_are_those_of_a_bootstrap(people, rng):
@@ -52,8 +58,8 @@ def test_intervals_are_those_of_a_bootstrap(people, rng):
 
 
 def test_probabilities_serve_too(people):
-    run = Auditor(people.label, people.decision, group_probabilities=people[[0, 1]])
-    found = run.compare(people.fairer, people.decision).set_index("metric")
+    given = {"group_probabilities": people[[0, 1]], "baseline": people.decision}
+    found = differences(audit(people.label, people.fairer, **given))
     assert set(found["verdict"][["demographic_parity", "impact_ratio"]]) == {"better"}
 
 

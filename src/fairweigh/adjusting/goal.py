@@ -9,7 +9,8 @@ import numpy as np
 
 from fairweigh.common.errors import InputError, Requirement, listing, require
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.labels import check_welcome, positive_class
+from fairweigh.data.labels import positive_class
+from fairweigh.data.selection import favoured_class
 from fairweigh.data.values import Floats
 
 Constraint = Literal["equalized_odds", "equal_opportunity", "demographic_parity"]
@@ -48,11 +49,8 @@ class Goal:
         if settings["constraint"] == "equal_opportunity" and len(labels) == 2:
             needing.append("constraint")
         rate = settings["selection_rate"]
-        if positive is not None and settings["pos_label"] is None:
-            share = np.mean(data.label_codes[data.label_codes >= 0] == positive)
-            # To select most people where few have the label suggests that the other class is meant.
-            if needing or (rate and (rate - 0.5) * (share - 0.5) <= 0):
-                check_welcome(data.label_name, labels, positive, [*needing, "selection_rate"][0])
+        if positive is not None and favoured_class(data, settings["pos_label"]) is None:
+            _check_either_class_will_do(settings, data, positive)
         if rate:
             needing.append("selection_rate")
         if positive is None and needing:
@@ -79,6 +77,23 @@ class Goal:
         if self.min_impact_ratio is None:
             return SIDES[self.constraint]
         return sorted({EVERYONE, *(SIDES[self.constraint] if self.max_gap else ())})
+
+
+def _check_either_class_will_do(settings: Mapping[str, Any], data: Dataset, positive: int) -> None:
+    """Ask which class is the good one, where a setting would do harm if it were the other."""
+    asking = [name for name in ("min_impact_ratio", "monotone") if settings[name]]
+    share, rate = np.mean(data.label_codes[data.labelled] == positive), settings["selection_rate"]
+    # To select most people, and twice as many as have the label, suggests the other class.
+    if rate and rate > max(0.5, 2 * share):
+        asking.append("selection_rate")
+    if asking:
+        label = f'"{data.label_name}"' if data.label_name else "the label"
+        one, other = data.classes[positive], data.classes[1 - positive]
+        raise InputError(
+            f"`{asking[0]}` depends on who counts as selected. If {label} is {one} for those who "
+            f'should be selected, give `pos_label="{one}"`. If it is {one} for a bad outcome, such '
+            f'as a default, give `pos_label="{other}"`.'
+        )
 
 
 def balancing_weights(data: Dataset) -> Floats:

@@ -13,24 +13,19 @@ from fairweigh.auditing.attributes import Attribute, intersections, read_attribu
 from fairweigh.auditing.comparing import Compared, Rules
 from fairweigh.auditing.figures import Labels
 from fairweigh.auditing.hiring import check_hiring, check_rates
-from fairweigh.auditing.inputs import read_table
 from fairweigh.auditing.measures import measure, rows_to_measure, shared_alpha
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.proxies import read_representation
-from fairweigh.auditing.reader import OutcomeReader
 from fairweigh.auditing.result import AuditResult
 from fairweigh.auditing.roster import Roster, rosters
 from fairweigh.auditing.searching import search
 from fairweigh.auditing.segments import PATTERN_COLUMNS, by_segment
 from fairweigh.auditing.surveys import check_surveyed
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data.groups import Bins, read_groups
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import find_class
-from fairweigh.data.probabilities import read_probabilities
-from fairweigh.data.rows import as_table, row_order
-from fairweigh.data.segments import read_segments
 from fairweigh.data.selection import Selection, cut_alike
-from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.data.values import Codes, Mask
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.verdicts import Judge
 
@@ -38,27 +33,19 @@ Row = dict[str, Any]
 
 
 class Auditor:
-    """The arguments are `audit`'s. `beside` are those of its others that may have an index.
-
-    `y_pred` is any one model's output: it gives the number of rows, and may name further classes.
+    """Audits any `Selection` of the rows of `data`. The other arguments are `audit`'s.
 
     >>> y, old = [1, 0] * 200, [1, 0] * 100 + [0, 0] * 100
-    >>> auditor = Auditor(y, old, sensitive_features=["a"] * 200 + ["b"] * 200)
-    >>> auditor.compare(y, old).set_index("metric").loc["impact_ratio", "verdict"]
+    >>> data = Dataset.read(y=y, sensitive_features=["a"] * 200 + ["b"] * 200)
+    >>> perfect = Selection.read(data.with_model(y, baseline=old))
+    >>> Auditor(data).compare(perfect).set_index("metric").loc["impact_ratio", "verdict"]
     'better'
     """
 
     def __init__(
         self,
-        y_true: Any,
-        y_pred: Any,
-        *beside: Any,
-        sensitive_features: Any = None,
-        group_probabilities: Any = None,
-        pos_label: Any = None,
-        classes: Any = (),
-        bins: Bins = None,
-        by: Any = None,
+        data: Dataset,
+        *,
         surveyed: bool = False,
         hiring: bool = False,
         reference_group: Any = None,
@@ -69,31 +56,20 @@ class Auditor:
         check_tolerance(tolerance)
         if not 0 <= min_share < 0.5:
             raise InputError(f"`min_share` is a fraction, such as 0.02, but it is {min_share}.")
-        rows = len(y_pred if isinstance(y_pred, np.ndarray) else as_table(y_pred, "y_pred"))
-        if not rows:
-            raise InputError("There are no rows to audit.")
-        given = (y_true, y_pred, sensitive_features, *beside, group_probabilities, by)
-        self.reference = reference = row_order(rows, *given)
-        self.reader = OutcomeReader(y_true, y_pred, reference, pos_label, classes)
-        self.y_true, self.hiring, self.seed = y_true, hiring, random_state
-
-        groups = pd.DataFrame()
-        if sensitive_features is not None:
-            groups = read_groups(sensitive_features, reference, bins)
+        self.data, self.hiring, self.seed = data, hiring, random_state
         if hiring:
-            check_hiring(groups, group_probabilities, surveyed, min_share)
-        chances = read_probabilities(group_probabilities, reference, groups)
-        self.singles = read_attributes(groups, chances)
+            check_hiring(data.groups, data.probabilities or None, surveyed, min_share)
+        self.singles = read_attributes(data.groups, data.probabilities)
         references = _references(reference_group, self.singles)
         self.rules = Rules(tolerance, surveyed, min_share, references)
         combined, self.not_combined = intersections(self.singles)
         attributes = [*self.singles, *combined]
-        self.segments = None if by is None else read_segments(by, reference)
+        self.segments = data.segments
         self.complete, self.safe = rosters(
             attributes,
             self.segments,
             attributes if hiring else self.singles,
-            self.reader.truth >= 0,
+            data.labelled,
             np.random.default_rng(random_state),
         )
 
@@ -104,33 +80,29 @@ class Auditor:
 
     @property
     def _published(self) -> Mask:
-        roster, kept = self.safe or self.complete, np.zeros(len(self.reference), bool)
+        roster, kept = self.safe or self.complete, np.zeros(len(self.data), bool)
         kept[roster.whole.rows] = True
         return kept if roster.unlabelled is None else kept & ~roster.unlabelled
 
     def audit(
         self,
-        y_pred: Any,
+        outcomes: Selection,
         *,
-        selected: Any = None,
-        threshold: float | None = None,
-        scores: Any = None,
-        baseline: Any = None,
         baseline_name: str = "An ordinary model",
-        X: Any = None,
+        X: pd.DataFrame | None = None,
         representation: Any = None,
         sampled: Codes | None = None,
     ) -> AuditResult:
-        """If `X` and `representation` hold only a sample, `sampled` has its rows' positions."""
-        outcomes = self.reader.read(y_pred, scores, threshold, selected, median=self.hiring)
-        other = None if baseline is None else self.reader.read_baseline(baseline, outcomes)
+        """`X` and `representation` are in the rows' order. If they hold only a sample, `sampled`
+        has its rows' positions.
+        """
         if self.rules.surveyed:
             check_surveyed(self.singles, outcomes)
-        complete = self._tables(self.complete, outcomes, other)
+        complete = self._tables(self.complete, outcomes)
         rows = slice(None) if sampled is None else sampled
-        reference = self.reference if sampled is None else range(len(sampled))
+        reference = range(len(self.data if sampled is None else sampled))
         searched = search(
-            None if X is None else read_table(X, reference, outputs=(self.y_true, y_pred)),
+            X,
             None if representation is None else read_representation(representation, reference),
             outcomes.take(rows),
             [attribute.take(rows) for attribute in self.singles],
@@ -139,53 +111,44 @@ class Auditor:
             X is not None and complete["labels"] != "one-sided",
             np.random.default_rng(self.seed),
         )
-        told = complete["labels"] != "none" or selected is not None or self.reader.has_pos_label
         result = AuditResult(
             **complete,
             **searched,
             baseline_name=baseline_name,
-            label_name=self.reader.name,
-            prediction_name="" if told else str(as_table(y_pred, "y_pred").columns[0]),
+            label_name=self.data.label_name,
+            stated=outcomes.stated,
             decision=outcomes.decision,
             meaning=outcomes.meaning,
-            threshold=threshold,
+            threshold=outcomes.threshold,
             rules=self.rules,
             for_hiring=self.hiring,
             by=self.segments.name if self.segments else None,
             periods=self.segments.periods if self.segments else 0,
             not_combined=self.not_combined,
-            safe=self._tables(self.safe, outcomes, other) if self.safe else {},
+            safe=self._tables(self.safe, outcomes) if self.safe else {},
         )
         if self.hiring:
-            check_rates(result, stated=selected is not None)
+            check_rates(result)
         return result
 
-    def compare(
-        self, y_pred: Any, baseline: Any, *, selected: Any = None, threshold: float | None = None
-    ) -> pd.DataFrame:
-        """The `differences` of a published audit, and no more."""
-        outcomes = self.reader.read(y_pred, None, threshold, selected)
+    def compare(self, outcomes: Selection) -> pd.DataFrame:
+        """The `differences` of a published audit from its baseline, and no more."""
         roster = self.safe or self.complete
-        other = self.reader.read_baseline(baseline, outcomes)
-        outcomes, cells = self._cells(roster, outcomes, other)
+        outcomes, cells = self._cells(roster, outcomes)
         singles = roster.whole.attributes[: 1 + len(self.singles)]
         return _differences(outcomes, [Compared.of(a, cells, self.rules) for a in singles])
 
-    def _cells(
-        self, roster: Roster, outcomes: Selection, baseline: Codes | Floats | None
-    ) -> tuple[Selection, OutcomeCells]:
+    def _cells(self, roster: Roster, outcomes: Selection) -> tuple[Selection, OutcomeCells]:
         if roster.unlabelled is not None:
             outcomes = replace(outcomes, truth=np.where(roster.unlabelled, -1, outcomes.truth))
         outcomes, rng = outcomes.take(roster.whole.rows), np.random.default_rng(self.seed)
         decisions = [outcomes.predicted]
-        if baseline is not None:
-            decisions.append(cut_alike(baseline[roster.whole.rows], outcomes.predicted, rng))
+        if outcomes.baseline is not None:
+            decisions.append(cut_alike(outcomes.baseline, outcomes.predicted, rng))
         return outcomes, OutcomeCells.of(outcomes.truth, *decisions)
 
-    def _tables(
-        self, roster: Roster, outcomes: Selection, baseline: Codes | Floats | None
-    ) -> dict[str, Any]:
-        outcomes, cells = self._cells(roster, outcomes, baseline)
+    def _tables(self, roster: Roster, outcomes: Selection) -> dict[str, Any]:
+        outcomes, cells = self._cells(roster, outcomes)
         everyone, *attributes = (Compared.of(a, cells, self.rules) for a in roster.whole.attributes)
         judge = Judge(self.rules.tolerance, shared_alpha(outcomes, len(attributes)))
         measures = measure(outcomes, everyone, attributes, judge)
@@ -203,7 +166,7 @@ class Auditor:
             tables["segments"], tables["patterns"] = by_segment(
                 roster.segments, self.segments.periods, unscored, [everyone, *attributes], measures
             )
-        if baseline is not None:
+        if outcomes.baseline is not None:
             tables["baseline"] = measure(unscored, everyone, attributes, judge, model=1)
             singles = [everyone, *attributes[: len(self.singles)]]
             tables["differences"] = _differences(outcomes, singles)

@@ -17,7 +17,7 @@ class Figures(Measures):
 
     `labels` says how the labels are spread over the decisions. `decision` and `meaning` are those
     of the outcomes. The first `periods` segments of the column `by` follow one another in time.
-    `prediction_name` is given only where nothing else says what being selected means.
+    `stated` is False if nothing said that being selected is the good outcome.
     """
 
     baseline: Measures | None
@@ -37,7 +37,7 @@ class Figures(Measures):
 
     baseline_name: str
     label_name: str
-    prediction_name: str
+    stated: bool
     decision: str | None
     meaning: str
     threshold: float | None

@@ -6,7 +6,6 @@ import pandas as pd
 
 from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.privacy import FEWEST_SHOWN
-from fairweigh.auditing.words import is_unwelcome
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.groups import UNKNOWN_GROUP
 
@@ -32,13 +31,7 @@ def check_hiring(
         )
 
 
-def check_rates(figures: Figures, stated: bool) -> None:
-    """`stated` is whether the user said what is selected."""
-    if is_unwelcome(figures) and not stated:
-        raise InputError(
-            f"Selected would mean {figures.meaning}, which sounds like a rejection here. Say with "
-            '`selected` which decision lets an applicant go on, or for scores "low" or "high".'
-        )
+def check_rates(figures: Figures) -> None:
     parity = figures.gaps[figures.gaps["metric"] == "demographic_parity"]
     if lacking := list(parity.loc[parity["value"].isna(), "attribute"].unique()):
         raise InputError(

@@ -1,7 +1,6 @@
 """A model's input columns, cut into a few levels each, for slices and proxies to work on."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from fairweigh.checks.identifiers import is_identifier, mentions_identifier
 from fairweigh.common import limits
 from fairweigh.data.columns import InputColumn
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.rows import lined_up
 from fairweigh.data.texts import is_free_text
 from fairweigh.data.values import Codes, Floats, as_floats, is_number, round_cuts
@@ -40,12 +40,14 @@ class Input:
         return len(self.levels) + (1 if self.values is None else 2)
 
 
-def read_table(X: Any, reference: Any, outputs: tuple[Any, ...]) -> pd.DataFrame:
-    """`X` as a table, without any column that is one of `outputs`. Images have no columns."""
+def read_table(data: Dataset) -> pd.DataFrame | None:
+    """The inputs as a table, without the label, decisions or amounts. Images have no columns."""
+    if (X := data.features) is None:
+        return None
     images = getattr(X, "ndim", 2) > 2
-    table = lined_up(np.empty((len(X), 0)) if images else X, reference, "X")
+    table = lined_up(np.empty((len(X), 0)) if images else X, data.labels, "X")
     limits.check(table.shape[1], limits.COLUMNS, "columns in X")
-    names = [output.name for output in outputs if isinstance(output, pd.Series)]
+    names = [data.label_name, *data.decisions, *data.amounts]
     return table.drop(columns=[name for name in names if isinstance(name, str) and name in table])
 
 

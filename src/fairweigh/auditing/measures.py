@@ -117,7 +117,7 @@ def measure(
 def shared_alpha(outcomes: Selection, attributes: int) -> float:
     """All the headline verdicts, of every class and attribute, share one chance of a false gap."""
     verdicts = len(HEADLINE) if outcomes.truth.max(initial=-1) >= 0 else 1
-    return ALPHA / len(outcomes.targets) / max(attributes, 1) / verdicts
+    return ALPHA / max(len(outcomes.targets), 1) / max(attributes, 1) / verdicts
 
 
 def joined(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:

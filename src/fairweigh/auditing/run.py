@@ -1,11 +1,15 @@
 """`audit`: one model, in one call."""
 
+from dataclasses import replace
 from typing import Any
 
 from fairweigh.auditing.auditor import Auditor
+from fairweigh.auditing.inputs import read_table
 from fairweigh.auditing.result import AuditResult
 from fairweigh.common.errors import InputError
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.groups import Bins
+from fairweigh.data.selection import Selection
 
 
 def audit(
@@ -14,11 +18,16 @@ def audit(
     *,
     sensitive_features: Any = None,
     group_probabilities: Any = None,
+    place: Any = None,
     pos_label: Any = None,
     selected: Any = None,
     threshold: float | None = None,
     X: Any = None,
     scores: Any = None,
+    controls: Any = None,
+    amounts: Any = None,
+    person: Any = None,
+    counts: Any = None,
     tolerance: float = 0.05,
     bins: Bins = None,
     by: Any = None,
@@ -38,16 +47,23 @@ def audit(
 
     Args:
         y_true: The true labels, or None. A row with no label counts for selection rates only.
-        y_pred: The model's decisions, or its scores if `threshold` is given.
+        y_pred: The model's decisions, or its scores if `threshold` is given. A table has a column
+            for each stage of a funnel. A blank means that the person didn't reach that stage.
         sensitive_features: Each row's group, for one or more attributes; missing where unknown.
         group_probabilities: A table with a column for each group, or a dict of such by attribute.
+        place: Each row's ZIP code or census tract, as the probabilities used it.
         pos_label: The label that should be selected. Not needed for 1/0, True/False and yes/no.
             Without it, each of three or more classes is audited against the rest.
-        selected: The decision that means selected, where it isn't `pos_label`. With a `threshold`
-            it is "high" for the scores at or above it, or "low" for those below.
+        selected: The decision that means selected, where it isn't `pos_label`, or a list of such.
+            With a `threshold` it is "high" or "low". A score on the threshold is selected.
         threshold: Where scores are cut.
         X: The model's inputs, to find the worst slices, proxies for each attribute, and drift.
         scores: The positive class's scores, or a column for each class, to check calibration.
+        controls: Legitimate factors, such as a debt ratio, to hold equal when groups are compared.
+        amounts: Numbers that people are given, such as a rate or a salary. Blank where there is
+            none. With amounts, `y_pred` may be None.
+        person: Each row's ID, where a person may have several rows.
+        counts: How many people each row stands for, in a table that was grouped elsewhere.
         tolerance: The largest gap that counts as none.
         bins: For an attribute such as age: a number of bins (0 for none) or the points to cut at,
             or a dict of either by attribute.
@@ -70,23 +86,36 @@ def audit(
     >>> result.gaps.loc[0, ["metric", "value", "verdict"]].tolist()
     ['demographic_parity', np.float64(0.5), 'gap']
     """
-    if y_pred is None:
-        raise InputError("An audit needs decisions or scores as y_pred. Only y_true may be None.")
+    if y_pred is None and amounts is None:
+        raise InputError(
+            "An audit needs decisions or scores as y_pred, or `amounts`. Only y_true may be None."
+        )
     if sensitive_features is None and group_probabilities is None and X is None:
         raise InputError(
             "An audit needs each row's group, the model's inputs, or both. "
             "Give `sensitive_features` or `X`."
         )
-    auditor = Auditor(
+    data = Dataset.read(
+        X,
         y_true,
-        y_pred,
-        *(X, scores, baseline, representation),
+        decisions=y_pred,
         sensitive_features=sensitive_features,
         group_probabilities=group_probabilities,
-        pos_label=pos_label,
-        classes=classes,
-        bins=bins,
+        scores=scores,
+        controls=controls,
+        amounts=amounts,
+        place=place,
+        person=person,
+        counts=counts,
         by=by,
+        baseline=baseline,
+        representation=representation,
+        bins=bins,
+        classes=classes,
+    )
+    data = replace(data, features=read_table(data)).only_decided()
+    auditor = Auditor(
+        data,
         surveyed=surveyed,
         hiring=hiring,
         reference_group=reference_group,
@@ -95,12 +124,8 @@ def audit(
         random_state=random_state,
     )
     return auditor.audit(
-        y_pred,
-        selected=selected,
-        threshold=threshold,
-        scores=scores,
-        baseline=baseline,
+        Selection.read(data, pos_label, selected, threshold, median=hiring),
         baseline_name=baseline_name,
-        X=X,
-        representation=representation,
+        X=data.features,
+        representation=data.representation,
     )

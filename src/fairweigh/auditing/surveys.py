@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.attributes import Attribute
-from fairweigh.auditing.reader import OutcomeReader
 from fairweigh.auditing.words import SUBJECTS
 from fairweigh.common.errors import InputError
-from fairweigh.data.rows import as_table, row_order
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes, Floats
 from fairweigh.demographics.likelihood import members
+from fairweigh.files.spelling import name_of
 from fairweigh.report import Column, Report, Section, Table, Text
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.counts import GroupCounts, diagonal
@@ -83,22 +83,23 @@ def plan_survey(
     >>> len(plan), plan.cells["asked"].tolist()
     (160, [35, 36, 30, 59])
     """
-    reference = row_order(len(as_table(y_pred, "y_pred")), y_true, y_pred)
-    reader = OutcomeReader(y_true, y_pred, reference, pos_label, ())
-    outcomes = reader.read(y_pred, None, threshold, selected)
+    everyone = Dataset.read(y=y_true, decisions=y_pred)
+    data = everyone.only_decided()
+    outcomes = Selection.read(data, pos_label, selected, threshold)
     cells = OutcomeCells.of(outcomes.truth, outcomes.predicted)
     least = int(np.minimum(_room(cells, 0), FEWEST_IN_CELL).sum())
-    if not isinstance(people, int | np.integer) or not least <= people <= len(reference):
+    if not isinstance(people, int | np.integer) or not least <= people <= len(data):
         raise InputError(
-            f"`people` must be a whole number from {least:,} to the {len(reference):,} that there "
+            f"`people` must be a whole number from {least:,} to the {len(data):,} that there "
             f"are, but it is {people}."
         )
     asked = _shared(_room(cells, people), _leaning(cells), people)
     rng = np.random.default_rng(random_state)
     drawn = [rng.choice(rows, asked[cell], replace=False) for cell, rows in members(cells.codes)]
-    plan = np.sort(np.concatenate(drawn)).view(SurveyPlan)
-    plan.cells = _described(cells, outcomes, reader.classes).assign(asked=asked)
-    at_random = _margins(cells, cells.sizes * people / len(reference), outcomes.targets)
+    plan = np.flatnonzero(everyone.decided)[np.sort(np.concatenate(drawn))].view(SurveyPlan)
+    classes = list(map(name_of, data.classes.tolist()))
+    plan.cells = _described(cells, outcomes, classes).assign(asked=asked)
+    at_random = _margins(cells, cells.sizes * people / len(data), outcomes.targets)
     plan.precision = _margins(cells, 1.0 * asked, outcomes.targets)
     plan.precision = plan.precision.merge(at_random, on="share", suffixes=("", "_at_random"))
     return plan

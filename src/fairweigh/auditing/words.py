@@ -8,7 +8,6 @@ import pandas as pd
 
 from fairweigh.auditing.differences import BETTER, UNCLEAR, WORSE
 from fairweigh.auditing.figures import Figures
-from fairweigh.data.labels import class_key, names_a_harm
 from fairweigh.report import Tone
 from fairweigh.report.blocks import shown
 from fairweigh.stats.verdicts import GAP, INCONCLUSIVE, NO_GAP, NOT_MEASURABLE
@@ -106,15 +105,6 @@ def worded(heading: str, figures: Figures) -> str:
     if not approves(figures):
         return heading
     return heading.replace("Selected", "Approved").replace("selected", "approved")
-
-
-def is_unwelcome(figures: Figures) -> bool:
-    """Whether the names show that people would rather not be selected."""
-    label = figures.overall["class"].iloc[0]
-    columns = [figures.label_name, figures.prediction_name] if class_key(label) == "1" else []
-    names = [figures.decision, label, *columns]
-    harmful = any(names_a_harm(name) for name in names if name)
-    return harmful and not (figures.multiclass or approves(figures))
 
 
 def label_is(figures: Figures, label: str, truly: bool = True) -> str:

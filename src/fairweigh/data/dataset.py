@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from fairweigh.checks.protected import is_copy
 from fairweigh.common import limits
-from fairweigh.common.errors import InputError, missing_column
+from fairweigh.common.errors import FairweighWarning, InputError, listing, missing_column
 from fairweigh.data.columns import SHOWS
+from fairweigh.data.decisions import has_decision
 from fairweigh.data.groups import Bins, read_groups
 from fairweigh.data.labels import class_array, classes_of, read_labels
 from fairweigh.data.probabilities import read_probabilities
@@ -29,7 +30,7 @@ from fairweigh.data.rows import (
 )
 from fairweigh.data.scores import read_numbers, read_scores
 from fairweigh.data.segments import Segments, read_segments
-from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, as_floats, is_number
+from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, as_floats, has_fractions, is_number
 from fairweigh.files.spelling import NO_TEXT, key_of
 
 LEAST_COMPARED, MOST_COMPARED = 30, 2000  # rows, to find a copy of the groups
@@ -54,8 +55,11 @@ class Dataset:
         people: A code from 0 for each person, who may have several rows.
         counts: How many people each row stands for in an audit.
         segments: The kinds of case, or the periods, that an audit is repeated for.
+        baseline: Another model's decisions or scores, to compare with.
+        representation: An embedding of each row, to see what it gives away.
+        stated_classes: Values that the user says are classes, even if no row has one.
 
-    A frame that nothing was given for has no columns, and the last four are then None.
+    Decisions, scores, controls, amounts and the baseline have no columns if they weren't given.
     """
 
     features: Any
@@ -67,10 +71,13 @@ class Dataset:
     scores: pd.DataFrame
     controls: pd.DataFrame
     amounts: pd.DataFrame
+    baseline: pd.DataFrame
     place: pd.Series | None = None
     people: pd.Series | None = None
     counts: Codes | None = None
     segments: Segments | None = None
+    representation: pd.DataFrame | None = None
+    stated_classes: tuple[Any, ...] = ()
 
     @classmethod
     def read(
@@ -89,21 +96,27 @@ class Dataset:
         person: Any = None,
         counts: Any = None,
         by: Any = None,
+        baseline: Any = None,
+        representation: Any = None,
         bins: Bins = None,
         classes: Collection[Any] = (),
     ) -> Self:
         """Parse what `audit` or `fit` was given. Values with a pandas index are lined up by it.
 
-        The rows keep the order of `X`, which stays as it is. `classes` are surely classes, even if
-        one looks like a mark for no label.
+        A fit's rows keep the order of `X`, and an audit's that of its labels or decisions.
+        `classes` are surely classes, even if one looks like a mark for no label.
 
         >>> data = Dataset.read(y=["Y", "yes", "no", "?"], sensitive_features=list("abab"))
         >>> data.classes.tolist(), data.label_codes.tolist(), data.attributes
         (['Y', 'no'], [0, 0, 1, -1], ['group'])
         """
-        given = X, y, decisions, sensitive_features, group_probabilities, scores, amounts
-        rows = count_rows(next(part for part in (X, decisions, *given) if part is not None))
-        reference = row_order(rows, *given, controls, place, person, counts, by, sample_weight)
+        is_audit = decisions is not None or amounts is not None
+        leading = (y, decisions, sensitive_features, X) if is_audit else (X, y, sensitive_features)
+        given = *leading, scores, baseline, representation, group_probabilities, amounts, controls
+        counted = next(part for part in (decisions, amounts, *given) if part is not None)
+        if not (rows := count_rows(counted)) and is_audit:
+            raise InputError("There are no rows to audit.")
+        reference = row_order(rows, *given, place, person, counts, by, sample_weight)
         index = reference.index if is_indexed(reference) else pd.RangeIndex(rows)
         nothing = pd.DataFrame(index=index)
 
@@ -118,34 +131,40 @@ class Dataset:
             on_index = {name: column.set_axis(index) for name, column in columns.items()}
             return pd.DataFrame(on_index, index, copy=False)
 
-        weights, decided = read_weights(sample_weight, reference), table(decisions, "y_pred")
+        weights = read_weights(sample_weight, reference)
+        decided = named(decisions, "y_pred", "stage")
         groups = nothing
         if sensitive_features is not None:
             groups = read_groups(sensitive_features, reference, bins).set_axis(index)
-        # A value that the model predicts is a class.
-        predicted = [
-            one for _, stage in decided.items() for one in stage.unique()[: limits.CLASSES]
-        ]
         labels = pd.Series(pd.Categorical.from_codes(np.full(rows, UNKNOWN, np.int8), []), index)
         if y is not None:
             # As objects, so that 1 beside None stays a whole number.
             y = np.array(y, object) if isinstance(y, list | tuple) else y
-            outcomes = column(y, "y" if decisions is None else "y_true")
-            labels = _weighted_labels(outcomes, weights, [*classes, *predicted])
+            outcomes = column(y, "y_true" if is_audit else "y")
+            labels = _read_labels(outcomes, weights, decided, classes)
+            if isinstance(outcomes.dtype, pd.CategoricalDtype):
+                classes = [*classes, *labels.cat.categories]
+        # Someone who has no decision needs no score. `Selection` checks the others'.
+        scored = (read_numbers if is_audit else read_scores)(table(scores, "scores"), "scores")
         return cls(
-            X,
-            labels,
-            groups,
-            read_probabilities(group_probabilities, reference, groups),
-            weights,
-            decided,
-            read_scores(table(scores, "scores")),
-            named(controls, "controls", "control"),
-            read_numbers(named(amounts, "amounts", "amount")),
-            None if place is None else column(place, "place"),
-            None if person is None else read_people(column(person, "person")),
-            None if counts is None else _read_counts(column(counts, "counts")),
-            None if by is None else read_segments(by, reference),
+            features=table(X, "X") if is_audit and is_indexed(X) else X,
+            labels=labels,
+            groups=groups,
+            probabilities=read_probabilities(group_probabilities, reference, groups),
+            weights=weights,
+            decisions=decided,
+            scores=scored,
+            controls=named(controls, "controls", "control"),
+            amounts=read_numbers(named(amounts, "amounts", "amount")),
+            baseline=table(baseline, "baseline"),
+            place=None if place is None else column(place, "place"),
+            people=None if person is None else read_people(column(person, "person")),
+            counts=None if counts is None else _read_counts(column(counts, "counts")),
+            segments=None if by is None else read_segments(by, reference),
+            representation=(
+                None if representation is None else table(representation, "representation")
+            ),
+            stated_classes=tuple(dict.fromkeys(classes)),
         )
 
     @classmethod
@@ -178,7 +197,44 @@ class Dataset:
                 return part.take(positions)
             return None if part is None else take(part, positions)
 
-        return type(self)(*(taken(getattr(self, field.name)) for field in fields(self)))
+        by_row = [field.name for field in fields(self) if field.name != "stated_classes"]
+        return replace(self, **{name: taken(getattr(self, name)) for name in by_row})
+
+    @cached_property
+    def decided(self) -> Mask:
+        """The rows with a decision at any stage. If no decisions were given, that is all."""
+        reached = [has_decision(stage) for _, stage in self.decisions.items()]
+        return np.asarray(np.any(reached, axis=0)) if reached else np.ones(len(self), bool)
+
+    def only_decided(self) -> Self:
+        """Without the people who reached no stage of the decision, and with a warning of them."""
+        if not self.decided.any():
+            raise InputError("No row has a decision, so there is nothing to audit.")
+        if self.decided.all():
+            return self
+        warnings.warn(
+            f"{(~self.decided).sum():,} of {len(self):,} rows have no decision, first row "
+            f"{self.labels.index[self.decided.argmin()]}. They count as people who didn't reach "
+            "this stage, and are left out. If a blank means not selected, fill it in.",
+            FairweighWarning,
+            stacklevel=3,
+        )
+        return self.take(self.decided)
+
+    def with_model(self, decisions: Any, baseline: Any = None, scores: Any = None) -> Self:
+        """These rows with another model's outputs, each in the rows' order."""
+
+        def table(values: Any, name: str) -> pd.DataFrame:
+            if values is None:
+                return self.decisions[[]]
+            return lined_up(values, self.labels, name).set_axis(self.labels.index)
+
+        return replace(
+            self,
+            decisions=table(decisions, "y_pred"),
+            baseline=table(baseline, "baseline"),
+            scores=table(scores, "scores"),
+        )
 
     def reweighted(self, weights: Floats) -> Self:
         """The rows that have one of these weights above zero."""
@@ -284,8 +340,18 @@ def read_people(ids: pd.Series) -> pd.Series:
     return pd.Series(codes, ids.index, name=ids.name)
 
 
-def _weighted_labels(column: pd.Series, weights: Floats, classes: Collection[Any]) -> pd.Series:
-    """A row with no weight has no label, and so adds no class."""
+def _read_labels(
+    column: pd.Series, weights: Floats, decisions: pd.DataFrame, classes: Collection[Any]
+) -> pd.Series:
+    """A value that the model predicts is a class. A row with no weight adds no class."""
+    if not decisions.columns.empty and has_fractions(column):
+        raise InputError(
+            f"The labels hold fractions, such as {listing(column.dropna().head(3))}, and not "
+            "classes. Check that labels come first and predictions second. To compare a rate or "
+            "a sum between groups, give it as `amounts`."
+        )
+    for _, stage in decisions.items():
+        classes = [*classes, *stage.unique()[: limits.CLASSES]]
     if weights.all():
         return read_labels(column, classes)
     labels, codes = read_labels(column[weights > 0], classes), np.full(len(column), UNKNOWN)

@@ -1,6 +1,5 @@
 """What a label is: its class, whether a row has one, and which class means selected."""
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -11,15 +10,13 @@ from pandas.api.types import infer_dtype
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
 from fairweigh.data.values import as_floats
-from fairweigh.files.spelling import MAYBE_MISSING, MISSING, key_of, merged, name_of
+from fairweigh.files.spelling import MAYBE_MISSING, MISSING, key_of, merged, name_of, words_of
 
 USUAL = {"1": "1", "yes": "1", "y": "1", "0": "0", "no": "0", "n": "0"}
 DOUBTFUL = set(map(key_of, MAYBE_MISSING))
-HARM = re.compile(
-    r"\b(?:default|delinq|dlq|arrear|charged? ?off|writ+en? ?off|bankrupt|foreclos|overdue|past due"
-    r"|fraud|churn|attrit|recid|reoffen|rearrest|denied|denial|declin|reject|fail"
-    r"|terminat|drop+e?d? ?out|(?:bad|late|dpd|loss|fired|died|death|risky?)\b)"
-)
+# Names of outcomes that anyone would want. They only spare a question, so the list can stay short.
+PLAINLY_GOOD = {"repaid", "approved", "hired", "shortlisted", "promoted", "granted", "qualified"}
+FILLERS = {"is", "was", "loan", "flag"}
 
 
 def class_key(label: object) -> str:
@@ -64,7 +61,8 @@ def _check_numbers(column: pd.Series) -> None:
     if len(fractions := numbers[np.floor(numbers) < numbers]):
         raise InputError(
             f"Unknown label type: continuous. The labels hold fractions, such as {fractions[0]}, "
-            "and not classes. Check that labels come first and predictions second."
+            "and only classes are supported. Cut the outcome into classes, such as its highest "
+            "5% and the rest, and give the share to select as `selection_rate`."
         )
 
 
@@ -137,21 +135,10 @@ def positive_class(pos_label: Any, classes: Sequence[Any]) -> int | None:
     return found
 
 
-def names_a_harm(name: str) -> bool:
-    """Whether a label of this name has 1 for an outcome that nobody wants.
+def is_plainly_good(name: str) -> bool:
+    """Whether a column of this name surely has 1 for an outcome that people want.
 
-    >>> [names_a_harm(name) for name in ("default_12m", "isBad", "repaid", "no_default", "badge")]
-    [True, True, False, False, False]
+    >>> [is_plainly_good(name) for name in ("repaid", "isHired", "not_approved", "low_risk")]
+    [True, True, False, False]
     """
-    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
-    return bool(HARM.search(words)) and not re.search(r"\b(?:no|not|non|never|free)\b", words)
-
-
-def check_welcome(label: str, classes: Sequence[Any], positive: int, setting: str) -> None:
-    """Refuse to take a harm for the selected class, where this setting depends on which it is."""
-    if names_a_harm(label):
-        raise InputError(
-            f'"{label}" sounds like a bad outcome, and this `{setting}` depends on who counts as '
-            f'selected. To approve those who avoid it, give `pos_label="{classes[1 - positive]}"`. '
-            f'To flag those who have it, give `pos_label="{classes[positive]}"`.'
-        )
+    return " ".join(word for word in words_of(name).split() if word not in FILLERS) in PLAINLY_GOOD

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fairweigh.auditing import Auditor, AuditResult
@@ -14,8 +15,10 @@ from fairweigh.auditing.inputs import MOST_CELLS, MOST_ROWS
 from fairweigh.auditing.result import check_limit
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.groups import Cuts, names_an_age
 from fairweigh.data.segments import UNITS, dates_of
+from fairweigh.data.selection import Selection
 from fairweigh.files import TableFile, sample
 from fairweigh.files.spelling import Names
 from fairweigh.report import Report
@@ -95,12 +98,13 @@ def audit_file(
     reading: Reading,
     standard: Standard,
     *,
+    pos_label: Any = None,
     selected: Any = None,
     threshold: float | None = None,
     baseline_name: str = "An ordinary model",
     **settings: Any,
 ) -> Audited:
-    """Audit a table and write the report. `settings` are `audit`'s others, such as `pos_label`."""
+    """Audit a table and write the report. `settings` are `audit`'s others, such as `hiring`."""
     standard.check(has_groups=bool(roles.sensitive or roles.probabilities))
     check_outputs(filing.out, [path, roles.answers], filing.workbook)
     table = reading.table(path)
@@ -116,25 +120,23 @@ def audit_file(
         for name in (roles.label, roles.score, roles.baseline, roles.by)
     )
     prediction = as_stored(rows[roles.prediction])
-    auditor = Auditor(
-        label,
-        prediction,
+    everyone = Dataset.read(
+        y=label,
+        decisions=prediction,
         sensitive_features=rows[groups] if groups else None,
         group_probabilities=rows[shares] if shares else None,
-        by=_periods(by, roles.every) if roles.every else by,
-        bins=named_bins(standard.bins, groups),
-        tolerance=standard.tolerance,
-        **settings,
-    )
-    result = auditor.audit(
-        prediction,
-        selected=selected,
-        threshold=threshold,
         scores=score,
         baseline=baseline,
+        by=_periods(by, roles.every) if roles.every else by,
+        bins=named_bins(standard.bins, groups),
+    )
+    data, inputs = everyone.only_decided(), inputs[everyone.decided[inputs.index]]
+    hiring = settings.get("hiring", False)
+    result = Auditor(data, tolerance=standard.tolerance, **settings).audit(
+        Selection.read(data, pos_label, selected, threshold, median=hiring),
         baseline_name=baseline_name,
         X=inputs.set_axis(rows.index[inputs.index]) if inputs.shape[1] else None,
-        sampled=inputs.index.to_numpy(),
+        sampled=(np.cumsum(everyone.decided) - 1)[inputs.index],
     )
     report = result.report(filing.title, card={**filing.card, **_sources(path, roles)})
     if filing.workbook:

@@ -13,7 +13,8 @@ from fairweigh.auditing.auditor import Auditor
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.checks.drift import drift
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.selection import cut_alike
+from fairweigh.data.labels import is_plainly_good
+from fairweigh.data.selection import Selection, cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.models.model import FairModel, Outcomes
 from fairweigh.risk.ordinary import boosting_risks
@@ -254,25 +255,25 @@ def _audit(
     labels: pd.Series | None,
 ) -> tuple[Auditor, AuditResult]:
     test, inputs = prepared.test, prepared.test.cells[list(model.input_kinds_)]
-    auditor = Auditor(
-        labels,
-        _labels(model, chosen.classes),
-        **test.evidence,
-        pos_label=model.pos_label_,
-        classes=model.classes_,
-        tolerance=prepared.job.standard.tolerance,
-        random_state=prepared.job.plan.seed,
-    )
+    ours, theirs = _labels(model, chosen.classes), _labels(model, reference.classes)
+    data = Dataset.read(y=labels, decisions=ours, **test.evidence, classes=model.classes_)
+    plan, standard = prepared.job.plan, prepared.job.standard
+    auditor = Auditor(data, tolerance=standard.tolerance, random_state=plan.seed)
+    risks = pd.DataFrame(outcomes.risks, data.labels.index, model.classes_)
     result = auditor.audit(
-        _labels(model, chosen.classes),
-        selected=model.pos_label_,
+        _selection(model, data.with_model(ours, theirs, risks)),
         X=inputs,
-        scores=pd.DataFrame(outcomes.risks, inputs.index, model.classes_),
-        baseline=_labels(model, reference.classes),
         baseline_name=reference.name,
         representation=outcomes.embedding if outcomes.embedding.size and test.groups.size else None,
     )
     return auditor, replace(result, rows_searched=None) if inputs.columns.empty else result
+
+
+def _selection(model: FairModel, data: Dataset) -> Selection:
+    """The fit has settled the class. Whether it is the good one is only for the user to say."""
+    selection = Selection.read(data, model.pos_label_, model.pos_label_)
+    stated = model.pos_label is not None or is_plainly_good(data.label_name)
+    return replace(selection, stated=stated)
 
 
 def _labels(model: FairModel, classes: Codes) -> pd.Categorical:
@@ -315,7 +316,8 @@ class _HeldOut:
 
     def audit(self, classes: Codes) -> AuditResult:
         decisions = _labels(self.model, classes)
-        return self.auditor.audit(decisions, selected=self.model.pos_label_).published
+        data = self.auditor.data.with_model(decisions)
+        return self.auditor.audit(_selection(self.model, data)).published
 
     def hits(self, classes: Codes, balanced: bool = False) -> Floats:
         """A value for each labelled row, whose mean is the accuracy or the balanced accuracy."""
@@ -329,7 +331,8 @@ class _HeldOut:
     def measure(self, one: _Predictions, other: _Predictions) -> Alternative:
         """`one`'s figures, each with its change from `other`'s."""
         decisions = (_labels(self.model, each.classes) for each in (one, other))
-        by = _figures(self.auditor.compare(*decisions, selected=self.model.pos_label_))
+        both = _selection(self.model, self.auditor.data.with_model(*decisions))
+        by = _figures(self.auditor.compare(both))
         overall = by.pop("")
         ours, theirs = (self.hits(each.classes, balanced=True) for each in (one, other))
         overall["balanced_accuracy"] = Figure(_mean(ours).value, _mean(ours - theirs))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.result import Check
-from fairweigh.auditing.words import is_unwelcome, likely, people, percent, points
+from fairweigh.auditing.words import likely, people, percent, points
 from fairweigh.report import Block, Column, Point, ScatterChart, Table, Text, Tone
 from fairweigh.report.blocks import shown
 from fairweigh.workflows.comparison import Alternative, Comparison, Figure
@@ -47,7 +47,7 @@ def fairness_columns(comparison: Comparison) -> list[Column]:
     if comparison.measurable:
         metrics.add("equalized_odds")
     # A ratio of rates means harm only where people want to be selected.
-    if not (audit.multiclass or is_unwelcome(audit)):
+    if not audit.multiclass:
         metrics.add("impact_ratio")
     return [column for metric, column in FAIRNESS_METRICS.items() if metric in metrics]
 
@@ -82,8 +82,6 @@ def finding(comparison: Comparison, name: str, target: Check | None) -> Iterator
     if not comparison.audit.multiclass:
         label = comparison.audit.label_name or "label"
         meaning = f'Selected means a predicted {label} of "{comparison.model.pos_label_}".'
-        if is_unwelcome(comparison.audit):
-            meaning += " That is unwelcome, so the group selected most is the worst off."
         if comparison.chosen.by:
             meaning += " Gaps are in percentage points."
         yield Text(meaning, "note", brief=True)

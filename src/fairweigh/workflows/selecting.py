@@ -8,7 +8,6 @@ import pandas as pd
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.labels import (
-    check_welcome,
     classes_of,
     find_class,
     positive_class,
@@ -29,8 +28,6 @@ def check_selected(settings: dict[str, Any], data: Cohort) -> None:
             f'Which of the classes in "{label}" means selected, {listing(classes)}? '
             "Give it as `pos_label`."
         )
-    if data.roles.prediction:  # The model checks its own settings.
-        check_welcome(label, classes, positive, "prediction")
 
 
 def existing_decisions(data: Cohort, pos_label: Any, selected: str | None) -> Mask:

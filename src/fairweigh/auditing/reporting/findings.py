@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fairweigh.auditing.censoring import FEWEST_TO_BE_SURE
 from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.hiring import MOST_EXCLUDED
 from fairweigh.auditing.measures import Measures
@@ -14,7 +13,6 @@ from fairweigh.auditing.words import (
     SUBJECTS,
     TONES,
     Row,
-    is_unwelcome,
     label_is,
     likely,
     percent,
@@ -24,6 +22,7 @@ from fairweigh.auditing.words import (
     verb,
 )
 from fairweigh.common.errors import listing
+from fairweigh.data.censoring import FEWEST_TO_BE_SURE
 from fairweigh.report import Text, Tone
 from fairweigh.stats.verdicts import GAP, HEADLINE, INCONCLUSIVE, METRICS, NO_GAP, NOT_MEASURABLE
 
@@ -99,8 +98,6 @@ def _overall(figures: Figures) -> str:
     sentences = [f"The {'tool' if figures.for_hiring else 'model'} {performance(figures)}."]
     if not figures.multiclass and verb(figures) == "selects":
         sentences.append(f"Selected means {figures.meaning}.")
-    if is_unwelcome(figures):
-        sentences.append("That is unwelcome, so the group selected most is the worst off.")
     if figures.baseline:
         sentences.append(f"{figures.baseline_name} {performance(figures.baseline)}.")
     return " ".join(sentences)
@@ -131,7 +128,7 @@ def _attribute(figures: Figures, about: Row) -> Finding:
 
 
 def _ratio(figures: Figures, about: Row, parity: Row) -> Iterator[str]:
-    if about["four_fifths"] == "fails" and not (figures.multiclass or is_unwelcome(figures)):
+    if about["four_fifths"] == "fails" and not figures.multiclass:
         ends = likely(about["impact_ratio_low"], about["impact_ratio_high"], ".2f")
         yield (
             f'The impact ratio of "{parity["lowest"]}" is {about["impact_ratio"]:.2f} {ends}, '

@@ -13,7 +13,6 @@ from fairweigh.auditing.words import (
     RATE_NAMES,
     SCORE_GLOSSARY,
     Row,
-    is_unwelcome,
     label_is,
     likely,
     people,
@@ -147,7 +146,7 @@ def _table(figures: Figures, about: Row, groups: pd.DataFrame) -> Table:
     scores = [
         Column(key, heading, SCORE_STYLES[key]) for key, (heading, _) in SCORE_GLOSSARY.items()
     ]
-    optional = [*rates[1:], *scores] if is_unwelcome(figures) else [ratio, *rates[1:], *scores]
+    optional = [ratio, *rates[1:], *scores]
     columns += [rates[0], *(c for c in optional if c.key in groups and groups[c.key].notna().any())]
     rows = groups.to_dict("records")
     for row in rows:
@@ -158,7 +157,7 @@ def _table(figures: Figures, about: Row, groups: pd.DataFrame) -> Table:
 
 def _remarks(figures: Figures, about: Row, groups: pd.DataFrame) -> Iterator[Text]:
     ratio, other = about["impact_ratio"], about["weighted_ratio"]
-    if not np.isnan(ratio) and not is_unwelcome(figures):
+    if not np.isnan(ratio):
         outcome = f"which {about['four_fifths']} the four-fifths rule"
         if about["four_fifths"] not in ("passes", "fails"):
             straddled = pd.notna(other) and (ratio < FOUR_FIFTHS) != (other < FOUR_FIFTHS)

@@ -10,7 +10,6 @@ from fairweigh.auditing.words import (
     SUBJECTS,
     TONES,
     Row,
-    is_unwelcome,
     likely,
     points,
     rows_about,
@@ -176,8 +175,7 @@ def _table(figures: Figures, about: Row) -> Table:
         return Table("Everyone", columns, rows.reset_index().to_dict("records"))
     summary = rows_about(figures.segments.by_attribute, about).set_index("segment")
     rows["impact_ratio"] = summary["impact_ratio"]
-    if not is_unwelcome(figures):
-        columns.append(Column("impact_ratio", "Lowest impact ratio", ".2f"))
+    columns.append(Column("impact_ratio", "Lowest impact ratio", ".2f"))
     gaps = rows_about(figures.segments.gaps, about).set_index("segment")
     for metric, subject in SUBJECTS.items():
         found = gaps.loc[gaps["metric"] == metric, ["value", "low", "high", "verdict"]]

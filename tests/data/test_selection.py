@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from fairweigh import InputError, audit
+from fairweigh import FairweighWarning, InputError, audit
+from fairweigh.data.dataset import Dataset
+from fairweigh.data.selection import Selection
 
 GROUPS = list("aaabbb")
 Y, P = [1, 0, 1, 0, 1, 0], [1, 1, 1, 0, 0, 1]
@@ -50,7 +52,8 @@ def test_spellings_of_labels_agree(y, p, pos_label):
         (None, [1, 9, 4, 3, 10, 5], {"pos_label": 7}, "not among the labels"),
         (Y, np.full((6, 2), 0.5), {}, "one column"),
         ([0.1, 0.9, 0.4, 0.3, 1.0, 0.0], P, {}, "labels come first"),
-        (Y, [1, None, 1, 0, 0, 1], {}, "first in row 1"),
+        (Y, [1, "#REF!", 1, 0, 0, 1], {}, "first in row 1"),
+        (Y, [None] * 6, {}, "No row has a decision"),
         (Y, [1, np.inf, 1, 0, 0, 1], {}, "Give a `threshold`"),
         (Y, P, {"scores": [0, 0, np.inf, 0, 0, 0]}, "first in row 2"),
         (Y, spelt(P, "no", "yes"), {"threshold": 0.5}, "must be numbers"),
@@ -149,7 +152,7 @@ def test_predictions_that_run_against_the_label_are_refused(loans):
             run(y, p, **options)
     stated = run(loans.default, loans.risk, pos_label=0, selected="high", threshold=0.4)
     assert stated.overall["accuracy"][0] < 0.3
-    with pytest.raises(InputError, match="sounds like a bad outcome"):
+    with pytest.raises(InputError, match="nothing shows which"):
         run(booked, loans.decision, selected="Approved")
     with pytest.raises(InputError, match="with `selected`"):
         run(loans.default, loans.decision)
@@ -164,11 +167,66 @@ def test_a_baseline_may_run_either_way_or_have_its_own_words(loans):
         assert not result.differences["value"].any()
 
 
-def test_an_unwelcome_selection_is_not_put_to_the_four_fifths_rule(loans):
-    result = audit(loans.default, loans.risk, threshold=0.4, sensitive_features=loans.race)
-    findings = " ".join(result.report().summary()["findings"])
-    assert "selected most is the worst off" in findings
-    assert "four-fifths" not in findings
+@pytest.mark.parametrize(
+    ("name", "options", "stated"),
+    [
+        ("repaid", {}, True),
+        ("isHired", {}, True),
+        ("unpaid", {}, False),
+        ("low_risk", {}, False),
+        ("not_approved", {}, False),
+        (None, {}, False),
+        ("unpaid", {"pos_label": 1}, True),
+        ("unpaid", {"selected": 1}, True),
+    ],
+)
+def test_only_the_user_or_a_plainly_good_name_says_that_selection_is_good(name, options, stated):
+    named = pd.Series(Y, name=name)
+    assert Selection.read(Dataset.read(y=named, decisions=P), **options).stated == stated
+    assert Selection.read(Dataset.read(decisions=named), **options).stated == stated
+
+
+@pytest.mark.parametrize(("selected", "expected"), [("low", [1, 1, 0]), ("high", [0, 1, 1])])
+def test_a_score_on_the_cut_off_is_selected_at_either_end(selected, expected):
+    data = Dataset.read(decisions=np.float32([0.1, 0.7, 0.9]))
+    assert Selection.read(data, None, selected, 0.7).predicted.tolist() == expected
+
+
+def test_a_median_that_is_the_top_score_selects_those_who_have_it():
+    usual, tied = (Dataset.read(decisions=s) for s in ([1, 2, 2, 3, 3], [1, 2, 3, 3, 3]))
+    assert Selection.read(usual, median=True).predicted.tolist() == [0, 0, 0, 1, 1]
+    with pytest.warns(FairweighWarning, match="beyond the median"):
+        assert Selection.read(tied, median=True).predicted.tolist() == [0, 0, 1, 1, 1]
+
+
+def test_several_decisions_may_mean_selected():
+    assert table(None, list("ABCACC"), selected=["a", "B"])["selected"].tolist() == [2, 1]
+    with pytest.raises(InputError, match='`selected` is "D"'):
+        table(None, list("ABCACC"), selected=["A", "D"])
+
+
+@pytest.mark.parametrize("blank", [None, np.nan, "", "n/a"])
+def test_people_with_no_decision_are_left_out_with_a_warning(blank):
+    with pytest.warns(FairweighWarning, match="1 of 6 rows have no decision, first row 1"):
+        found = table(Y, [1, blank, 1, 0, 0, 1], scores=[0.9, None, 0.8, 0.1, 0.2, 0.7])
+    assert found[["count", "selected"]].to_numpy().tolist() == [[2, 2], [3, 1]]
+
+
+def test_each_stage_of_a_funnel_is_read_in_its_own_words():
+    stages = {
+        "screen": ["yes", "yes", "yes", "no"],
+        "test": [80, 70, 60, None],
+        "offer": ["Hired", "Not hired", "", None],
+    }
+    data = Dataset.read(decisions=stages)
+    found = Selection.read(data, selected="hired", threshold=70)
+    codes = {name: stage.tolist() for name, stage in found.stages.items()}
+    assert codes == {"screen": [1, 1, 1, 0], "test": [1, 1, 0, -1], "offer": [1, 0, -1, -1]}
+    assert found.predicted.tolist() == [1, 0, 0, 0]
+    with pytest.raises(InputError, match='in "offer" lets a person go on'):
+        Selection.read(data, threshold=70)
+    with pytest.raises(InputError, match="no stage has that decision"):
+        Selection.read(data, selected=["hired", "pass"], threshold=70)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "Float32", "float32[pyarrow]", "float64"])
@@ -230,12 +288,3 @@ def test_labels_filled_in_for_the_unselected_measure_no_errors(booked):
     assert could_be_true.overall["true_positive_rate"][0] == 1
     assert "make their labels blank" in could_be_true.to_json()
     assert run(approved, decision, selected="Approved").overall["accuracy"][0] == 1
-
-
-def test_a_column_of_rejections_is_not_taken_for_selections(rng):
-    rejected = pd.Series(rng.integers(2, size=400), name="auto_rejected")
-    run = partial(audit, None, rejected, sensitive_features=rng.integers(2, size=(400, 2)))
-    assert "unwelcome" in run().to_json()
-    with pytest.raises(InputError, match="sounds like a rejection"):
-        run(hiring=True)
-    assert run(hiring=True, selected=0).overall["selected"][0] == (rejected == 0).sum()
