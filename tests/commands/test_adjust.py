@@ -279,3 +279,66 @@ def test_what_only_defaulters_have_is_no_input(tmp_path, prepared):
     rows.to_csv(tmp_path / "data.csv", index=False)
     done = prepared(tmp_path / "data.csv", "default", score="pd")
     assert done.training.roles.inputs == ["pay", "late"]
+
+
+def test_the_cost_in_people_is_what_counting_gives(adjust, tmp_path, report):
+    kinds = NEW["kind"].mask(NEW.index < 3, "tiny").mask(NEW.index.isin(range(3, 9)), "small")
+    NEW.assign(kind=kinds).to_csv(tmp_path / "test.csv", index=False)
+    options = ["--sensitive", "kind", "--learn-from-groups", "--test", tmp_path / "test.csv"]
+    output = adjust(PAST, *CUT, *options)
+    shown = NEW[3:]  # no figure may rest on the group of three
+    before, good = shown["pd"] <= 0.3, shown["default"] == 0
+    after = fairweigh.load(tmp_path).predict(shown, scores=shown["pd"]) == 0
+    swaps = report(tmp_path)["swaps"]
+    by_group = pd.DataFrame(swaps["by_group"]).set_index("group")
+    assert f"selects {(after & good).sum():,}, where the existing" in output
+    assert swaps["true_positives_before"] == (before & good).sum()
+    for way, swapped in {"in": after & ~before, "out": before & ~after}.items():
+        assert swaps[way]["people"] == swapped.sum() > 0
+        assert swaps[way]["positives"] == (swapped & good).sum()
+        counted = swapped.groupby(kinds[3:]).sum().to_dict()
+        assert by_group[f"swapped_{way}"].dropna().to_dict() == pytest.approx(counted)
+    assert "tiny" in by_group.index
+
+
+def test_the_report_opens_with_a_chart_of_the_held_out_figures(adjusted, report):
+    found = report(adjusted[0])
+    blocks = found["sections"]["summary"]["blocks"]
+    kinds = [block["kind"] for block in blocks]
+    assert kinds.index("scatter_chart") < kinds.index("table")
+    chart, (existing, *candidates) = blocks[kinds.index("scatter_chart")], found["alternatives"]
+    (chosen,) = (row for row in candidates if row["chosen"])
+    for name, row in {"The existing model": existing, "This model": chosen}.items():
+        (point,), (figures,) = chart["series"][name], row["by"].values()
+        assert point["x"] == pytest.approx(existing["accuracy"] - row["accuracy"])
+        assert point["y"] == figures["impact_ratio"]
+    assert len(chart["frontier"]) == len(candidates)
+    assert chart["levels"] == {"target": 0.8}
+
+
+def test_an_adjustment_that_makes_things_worse_says_so_first(adjust, tmp_path, report):
+    # In the later rows, the group that the fit helps is the one that was already ahead.
+    ahead = (NEW["years"] < 5) & (NEW["pd"] < 0.35)
+    NEW.assign(kind=np.where(ahead, "b", "a")).to_csv(tmp_path / "test.csv", index=False)
+    options = ["--sensitive", "kind", "--learn-from-groups", "--test", tmp_path / "test.csv"]
+    output = adjust(PAST, *CUT, *options, "--constraint", "demographic_parity", status=3)
+    found = report(tmp_path)
+    first = found["sections"]["summary"]["blocks"][0]
+    assert first["text"] == found["made_worse"]
+    assert first["text"].startswith("The adjustment made things worse")
+    assert "By kind, the gap in selection goes from" in first["text"]
+    assert "--constraint" in first["text"]
+    assert output.index("made things worse") < output.index("of the cases differently")
+
+
+def test_a_failed_search_writes_its_report_and_spares_an_earlier_model(adjust, tmp_path, report):
+    impossible = [*CUT, *TARGET[:-1], 0.99, "--monotone", "years=1", "--monotone", "pay=1"]
+    assert "No model was saved" in adjust(INPUTS, *impossible, status=1)
+    assert not report(tmp_path)["model_saved"]
+    assert not (tmp_path / "model.safetensors").exists()
+
+    adjust(INPUTS, *CUT)
+    earlier = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "failed-search" in adjust(INPUTS, *impossible, status=1)
+    assert {path: path.read_bytes() for path in earlier} == earlier
+    assert not report(tmp_path / "failed-search")["model_saved"]

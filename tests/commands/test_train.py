@@ -184,7 +184,7 @@ def test_demo_hides_labels_and_groups_and_shows_both_models(tmp_path, run, repor
     for words in (
         "2,400 rows, 480 of them",
         "Gradient boosting",
-        "knew 480",
+        "With 480",
         "errors by race",
     ):
         assert words in output
@@ -259,3 +259,19 @@ def test_ranges_of_age_are_cut_once_and_stay_in_order(people, tmp_path, run, rep
     found = report(tmp_path)
     assert [row["group"] for row in found["by_group"]] == ["under 35", "35 to 49", "50 and over"]
     assert found["by_attribute"][0]["binned"]
+
+
+def test_a_rare_class_that_is_missed_is_named_and_balancing_finds_it(tmp_path, run, report):
+    rng = np.random.default_rng(100)
+    rows = pd.DataFrame(rng.normal(size=(4000, 2)).round(2), columns=["size", "speed"])
+    rows["ill"] = (1.5 * rows["size"] + rng.logistic(size=4000) > 3.5) * 1
+    rows.to_csv(data := tmp_path / "data.csv", index=False)
+    command = ["train", data, "--label", "ill", "--out", tmp_path]
+    assert "add --balanced" in run(*command)
+    assert report(tmp_path)["overall"][0]["true_positive_rate"] < 0.4
+    assert "add --balanced" not in run(*command, "--balanced")
+    everyone = report(tmp_path)["overall"][0]
+    recalls = everyone["true_positive_rate"], 1 - everyone["false_positive_rate"]
+    (chosen,) = (row for row in report(tmp_path)["alternatives"] if row["chosen"])
+    assert min(recalls) > 0.6
+    assert chosen["balanced_accuracy"] == pytest.approx(np.mean(recalls))

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from fairweigh.cli import options as o
-from fairweigh.cli.fitting import conclude, read_job, read_settings
-from fairweigh.cli.running import show
+from fairweigh.cli.fitting import conclude, read_job, read_settings, read_terminal
 
 
 def adjust(
@@ -33,6 +32,7 @@ def adjust(
     max_accuracy_loss: o.MaxAccuracyLoss = 0.01,
     constraint: o.Constraint = "equalized_odds",
     selection_rate: o.SelectionRate = None,
+    balanced: o.Balanced = False,
     monotone: o.Monotone = None,
     unlabeled: o.Unlabeled = None,
     labelled: o.Labelled = None,
@@ -61,4 +61,5 @@ def adjust(
     from fairweigh.models.adjuster import FairAdjuster
     from fairweigh.workflows.training import adjust_file
 
-    conclude(adjust_file(FairAdjuster(threshold=threshold, **settings), job, show, selected), job)
+    model = FairAdjuster(threshold=threshold, **settings)
+    conclude(adjust_file(model, job, read_terminal(options), selected), job)

@@ -119,6 +119,9 @@ MaxAccuracyLoss = Annotated[
 Constraint = Annotated[
     str, option("NAME", "The gap: equalized_odds, equal_opportunity or demographic_parity.")
 ]
+Balanced = Annotated[
+    bool, Option("--balanced", help="Count each class alike, to find more of a rare one.")
+]
 SelectionRate = Annotated[float | None, option("SHARE", "The share of rows to select.")]
 Monotone = Annotated[
     list[str] | None,

@@ -44,7 +44,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
                 _show_warnings_as_notes(options)
                 command(**options)
         except InputError as error:
-            stop(f"Error: {_as_options(str(error), options)}", ERROR)
+            stop(f"Error: {as_options(str(error), options)}", ERROR)
         except (typer.Exit, typer.BadParameter, BrokenPipeError):
             raise  # typer's to handle. A pipe breaks after `| head`.
         except OSError as error:
@@ -78,10 +78,10 @@ def _unwinding_when_ended() -> Iterator[None]:
         yield
 
 
-def _as_options(message: str, options: Collection[str]) -> str:
+def as_options(message: str, options: Collection[str]) -> str:
     """The library's message, with each `setting` as the command's option. Quotes are the user's.
 
-    >>> _as_options('Set `missing="NA"` or `X`. There is no column "`missing`".', ["missing"])
+    >>> as_options('Set `missing="NA"` or `X`. There is no column "`missing`".', ["missing"])
     'Set --missing "NA" or `X`. There is no column "`missing`".'
     """
 
@@ -99,7 +99,7 @@ def _show_warnings_as_notes(options: Collection[str]) -> None:
     def note(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in shown:
             shown.add(str(message))
-            say(f"Note: {_as_options(str(message), options)}", "yellow", aside=True)
+            say(f"Note: {as_options(str(message), options)}", "yellow", aside=True)
 
     warnings.simplefilter("always", FairweighWarning)
     warnings.showwarning = note

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from fairweigh.cli import options as o
-from fairweigh.cli.fitting import conclude, read_job, read_settings
+from fairweigh.cli.fitting import conclude, read_job, read_settings, read_terminal
 from fairweigh.cli.running import show
 
 
@@ -33,6 +33,7 @@ def train(
     max_accuracy_loss: o.MaxAccuracyLoss = 0.01,
     constraint: o.Constraint = "equalized_odds",
     selection_rate: o.SelectionRate = None,
+    balanced: o.Balanced = False,
     monotone: o.Monotone = None,
     unlabeled: o.Unlabeled = None,
     labelled: o.Labelled = None,
@@ -99,7 +100,8 @@ def train(
         device=device,
     )
     special = ("encoder", "train_all", "from_scratch", "image_size", "show_views")
-    if done := train_file(model, job, show, [name for name in special if options[name]]):
+    given = [name for name in special if options[name]]
+    if done := train_file(model, job, read_terminal(options), given):
         conclude(done, job)
 
 

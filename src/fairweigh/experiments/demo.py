@@ -13,7 +13,7 @@ from fairweigh.workflows.cohort import Cohort, ColumnRoles
 from fairweigh.workflows.comparison import compare_models
 from fairweigh.workflows.loading import Loaded
 from fairweigh.workflows.preparing import FitJob, Plan, prepare
-from fairweigh.workflows.training import Trained, check_job, fit, write
+from fairweigh.workflows.training import Terminal, Trained, check_job, fit, write
 
 KNOWN_ROWS = 500
 
@@ -29,7 +29,7 @@ def demo(out: Path, labelled: float | None, seed: int) -> Trained:
     cells = adult.features.assign(income=read_labels(adult.labels))
     data = Cohort(cells, adult.groups.assign(race=race), pd.Series(1.0, cells.index), roles)
     prepared = prepare(job, Loaded(data, dict.fromkeys(adult.groups, "it is sensitive")))
-    fit(model, prepared, None)
+    fit(model, prepared, Terminal())
 
     training = prepared.training
     asked = training.groups[training.labelled].sample(frac=1, random_state=seed)[:KNOWN_ROWS]
@@ -40,9 +40,9 @@ def demo(out: Path, labelled: float | None, seed: int) -> Trained:
     hidden = len(training) - training.labelled.sum()
     unseen = data.take(~cells.index.isin(training.labels.dropna().index))
     held_out = (
-        f"all whose labels it never saw: {len(prepared.test):,} that were kept apart, and "
-        f"{hidden:,} whose inputs it saw without their labels"
+        f"all those whose labels it never saw: {len(prepared.test):,} that were kept apart, and "
+        f"{hidden:,} that it saw only as unlabelled rows"
     )
     prepared = replace(prepared, test=unseen, held_out=held_out)
-    others = {f"The model that knew {len(asked)} people's groups": told}
-    return write(compare_models(model, prepared, others=others), prepared, None)
+    others = {f"With {len(asked)} people's groups": told}
+    return write(compare_models(model, prepared, others=others), prepared, Terminal())

@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterator, Mapping
 
+import pandas as pd
+
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.result import Check
 from fairweigh.auditing.words import likely, people, percent, points
 from fairweigh.report import Block, Column, Point, ScatterChart, Table, Text, Tone
 from fairweigh.report.blocks import shown
-from fairweigh.workflows.comparison import Alternative, Comparison, Figure
+from fairweigh.workflows.comparison import EXISTING, Alternative, Comparison, Figure
 from fairweigh.workflows.gates import FAIRNESS_METRICS, from_to
 
 MOST_CHARTED = 4  # attributes
+RARE_SHARE, LOW_RECALL = 0.25, 0.5  # A class this rare, and found this seldom, gets a warning.
 TONES: dict[str, Tone] = {"pass": "good", "inconclusive": "warning", "fail": "bad"}
 NOT_MEASURABLE = (
     "Accuracy and gaps in errors are not measurable. Some kinds of people have no known outcomes, "
@@ -69,13 +72,12 @@ def finding(comparison: Comparison, name: str, target: Check | None) -> Iterator
     if math.isnan(comparison.chosen.changed.value):
         yield Text("Too few people are held out to report on.", "warning", brief=True)
     else:
-        yield Text(" ".join(_fairness(comparison, comparison.chosen, name)), brief=True)
+        yield Text(" ".join(_fairness(comparison, name)), brief=True)
         yield Text(" ".join(_cost(comparison)), brief=True)
-        for other in comparison.others:
-            yield Text(" ".join(_fairness(comparison, other, other.name)), brief=True)
     if target:
         yield Text(target.message, TONES[target.status], brief=True)
     yield from _charts(comparison, name)
+    yield from _missed_class(comparison)
     if not comparison.measurable:
         yield Text(NOT_MEASURABLE, "warning", brief=True)
     yield _side_by_side(comparison, name)
@@ -83,27 +85,38 @@ def finding(comparison: Comparison, name: str, target: Check | None) -> Iterator
         label = comparison.audit.label_name or "label"
         meaning = f'Selected means a predicted {label} of "{comparison.model.pos_label_}".'
         if comparison.chosen.by:
-            meaning += " Gaps are in percentage points."
+            meaning += (
+                " Gaps are in percentage points. The gap in selection is also known as demographic "
+                "parity, and the gap in errors as equalized odds."
+            )
         yield Text(meaning, "note", brief=True)
 
 
-def _fairness(comparison: Comparison, model: Alternative, name: str) -> Iterator[str]:
-    reference, metric = comparison.reference, comparison.fairness_metric
-    column, changed = FAIRNESS_METRICS[metric], percent(model.changed.value)
+def _fairness(comparison: Comparison, name: str) -> Iterator[str]:
+    """The figure that was aimed at and, where it means something, the impact ratio."""
+    reference, chosen = comparison.reference, comparison.chosen
+    changed = percent(chosen.changed.value)
     yield f"{name} decides {changed} of the cases differently from {in_sentence(reference)}."
-    for attribute, figures in model.by.items():
-        opening, (value, change) = f"By {attribute}, the {column.heading.lower()}", figures[metric]
-        if math.isnan(value):
-            yield f"{opening} is not measurable on these rows."
-        elif not model.changed.value:
-            unit = " points" if column.style == "points" else ""
-            yield f"{opening} is {shown(value, column.style)}{unit}."
-        else:
-            doubt = "" if change.low * change.high > 0 else ", a change that chance could explain"
-            before = reference.by[attribute][metric].value
-            yield f"{opening} goes {from_to(metric, before, value)}{doubt}."
-    if not model.by:
+    metrics = [comparison.fairness_metric]
+    if FAIRNESS_METRICS["impact_ratio"] in fairness_columns(comparison):
+        metrics = list(dict.fromkeys([*metrics, "impact_ratio"]))
+    for attribute, figures in chosen.by.items():
+        before = reference.by[attribute] if chosen.changed.value else None
+        clauses = [_change(metric, figures[metric], before) for metric in metrics]
+        yield f"By {attribute}, {', and '.join(clauses)}."
+    if not chosen.by:
         yield "Gaps between groups were not measured, because no groups were given."
+
+
+def _change(metric: str, figure: Figure, before: Mapping[str, Figure] | None) -> str:
+    column, (value, change) = FAIRNESS_METRICS[metric], figure
+    subject = f"the {column.heading.lower()}"
+    if math.isnan(value):
+        return f"{subject} is not measurable on these rows"
+    if before is None:
+        return f"{subject} is {shown(value, column.style)}" + " points" * (column.style == "points")
+    doubt = "" if change.low * change.high > 0 else " (within the margin of error)"
+    return f"{subject} goes {from_to(metric, before[metric].value, value)}{doubt}"
 
 
 def why_chosen(comparison: Comparison) -> str:
@@ -152,6 +165,29 @@ def _cost(comparison: Comparison) -> Iterator[str]:
             f"{after.true_positives:,}, where {in_sentence(before)} selects "
             f"{before.true_positives:,}."
         )
+
+
+def _missed_class(comparison: Comparison) -> Iterator[Block]:
+    """A model that aims at accuracy can do well by passing over a rare class."""
+    model = comparison.model
+    is_set = model.selection_rate or comparison.reference.name == EXISTING
+    if is_set or comparison.accuracy_metric != "accuracy" or not comparison.measurable:
+        return
+    for row in comparison.audit.published.overall.to_dict("records"):
+        found = {f'"{row["class"]}"': (row["positives"], row["true_positive_rate"])}
+        if not comparison.audit.multiclass:
+            negatives = row["labelled"] - row["positives"]
+            found[f'not "{row["class"]}"'] = negatives, 1 - row["false_positive_rate"]
+        for label, (count, recall) in found.items():
+            if FEWEST_SHOWN <= count < RARE_SHARE * row["labelled"] and recall < LOW_RECALL:
+                yield Text(
+                    f"The model finds only {percent(recall)} of the {people(count)} whose "
+                    f"{comparison.audit.label_name or 'label'} is {label}, since that class is "
+                    "rare and every row counts alike. To find more of them, add `balanced`, which "
+                    "counts every class alike, or set a `selection_rate`.",
+                    "warning",
+                    brief=True,
+                )
 
 
 def _with_the_label(comparison: Comparison) -> str:
@@ -257,8 +293,8 @@ def swaps(comparison: Comparison) -> Iterator[Block]:
     if gained.labelled and lost.labelled and not math.isnan(gained.positives):
         shares = [percent(side.positives / side.labelled) for side in (gained, lost)]
         sentences.append(
-            f"Those {_with_the_label(comparison)} are {shares[0]} of the first and {shares[1]} of "
-            "the second, among the people with a label."
+            f"People {_with_the_label(comparison)} make up {shares[0]} of those swapped in, and "
+            f"{shares[1]} of those swapped out."
         )
     yield Text(" ".join(sentences), brief=True)
     if rows := swaps_by_group(comparison):
@@ -266,11 +302,11 @@ def swaps(comparison: Comparison) -> Iterator[Block]:
         counts = {"count": "People", "swapped_in": "Swapped in", "swapped_out": "Swapped out"}
         columns += [Column(key, heading, ",.0f") for key, heading in counts.items()]
         yield Table("", [*columns, Column("net", "Net change", "+z,.0f")], rows, brief=True)
-        yield Text(
-            "The counts are estimates wherever the groups are. A dash is withheld, so that the "
-            f"decisions of no group of under {FEWEST_SHOWN} people can be worked out.",
-            "note",
-        )
+        if not comparison.audit.by_attribute["source"].eq("counted").all():
+            yield Text("Where groups are estimated, so are these counts.", "note")
+        if pd.DataFrame(rows)["net"].isna().any():
+            why = f"to protect the decisions of any group of under {FEWEST_SHOWN} people"
+            yield Text(f"A dash stands for a count that is withheld, {why}.", "note")
 
 
 def swaps_by_group(comparison: Comparison) -> list[dict[str, object]]:

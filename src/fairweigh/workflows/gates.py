@@ -1,7 +1,7 @@
 """The checks that an adjustment must pass on the held-out rows: its target, and doing no harm."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -40,10 +40,12 @@ class Gates:
     target: Check | None
 
     @classmethod
-    def of(cls, comparison: Comparison, refusal: str | None = None) -> Self:
+    def of(cls, comparison: Comparison, refusal: str | None, worded: Callable[[str], str]) -> Self:
+        """`worded` puts a message's settings as the user would write them."""
         if refusal:
-            return cls(f"No model was saved. {refusal}", None, None)
-        return cls(None, _harm(comparison), _target(comparison))
+            return cls(worded(f"No model was saved. {refusal}"), None, None)
+        harm = _harm(comparison)
+        return cls(None, harm and worded(harm), _target(comparison))
 
 
 def from_to(metric: str, before: float, after: float) -> str:
@@ -66,10 +68,10 @@ def _harm(comparison: Comparison) -> str | None:
     if not harms:
         return None
     advice = (
-        "Don't use this model as it is. Aim at another gap, or give more rows of known group."
+        "Don't use this model as it is. Try another `constraint`, or more rows of known group."
         if comparison.model.learned_from_groups_
         else "It was fitted blind, which can't promise to help any one group. Don't use this model "
-        "as it is. If you may, let the fit learn from the groups."
+        "as it is. If you may fit with the groups, add `learn_from_groups`."
     )
     opening = "The adjustment made things worse on the held-out rows, by more than chance explains."
     return " ".join([opening, *harms, advice])

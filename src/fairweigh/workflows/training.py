@@ -32,7 +32,19 @@ if TYPE_CHECKING:  # `adjust` never imports torch
 
 CHECKPOINT = "checkpoint.safetensors"
 FAILED_SEARCH = "failed-search"
-Announce = Callable[[Report], None]  # is given how each column was read, before the long work
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """How a job speaks to its user.
+
+    Attributes:
+        show: Is given how each column was read, before the long work.
+        worded: Puts each `setting` of a message as this user would write it.
+    """
+
+    show: Callable[[Report], None] | None = None
+    worded: Callable[[str], str] = str
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Trained:
 
 
 def train_file(
-    model: "FairClassifier", job: FitJob, announce: Announce, options: Sequence[str] = ()
+    model: "FairClassifier", job: FitJob, terminal: Terminal, options: Sequence[str] = ()
 ) -> Trained | None:
     """`options` are those given that only some sources take. Of several processes, one reports."""
     from fairweigh.methods import METHODS
@@ -69,14 +81,15 @@ def train_file(
     model.set_params(text=list(prepared.training.roles.text) or None)
     model.set_params(checkpoint=job.out / CHECKPOINT)
     with together():
-        fitted, refusal = fit(model, prepared, announce, stream=stream)
+        fitted, refusal = fit(model, prepared, terminal, stream=stream)
     if not is_first_process():
         return None
-    return write(compare_models(fitted, prepared), prepared, refusal, "show_views" in options)
+    comparison = compare_models(fitted, prepared)
+    return write(comparison, prepared, terminal, refusal, "show_views" in options)
 
 
 def adjust_file(
-    model: FairAdjuster, job: FitJob, announce: Announce, selected: str | None
+    model: FairAdjuster, job: FitJob, terminal: Terminal, selected: str | None
 ) -> Trained:
     """`selected` is the value of the existing decision that means so."""
     check_job(model, job)
@@ -101,8 +114,8 @@ def adjust_file(
             check_hard_rules(scores[rows], before[rows], training.inputs[rows], name)
         if model.threshold is None and model.selection_rate is None:
             model.set_params(selection_rate=float(np.average(before, weights=training.weights)))
-    fitted, refusal = fit(model, prepared, announce, **prepared.training.scores)
-    return write(compare_models(fitted, prepared, after), prepared, refusal)
+    fitted, refusal = fit(model, prepared, terminal, **prepared.training.scores)
+    return write(compare_models(fitted, prepared, after), prepared, terminal, refusal)
 
 
 def check_job(model: FairModel, job: FitJob) -> None:
@@ -124,7 +137,7 @@ def check_job(model: FairModel, job: FitJob) -> None:
 
 
 def fit(
-    model: FairModel, prepared: Prepared, announce: Announce | None, **given: Any
+    model: FairModel, prepared: Prepared, terminal: Terminal, **given: Any
 ) -> tuple[FairModel, str | None]:
     """The fitted model. If no candidate meets its target, it is the nearest, with the reason."""
     training = prepared.training
@@ -136,8 +149,8 @@ def fit(
 
     def on_read(reader: Reader) -> None:
         check_inputs("keep", keep, reader.left_out)
-        if announce:
-            announce(preview(prepared, reader))
+        if terminal.show:
+            terminal.show(preview(prepared, reader))
             tell(hints(prepared, reader))
         # Training reads only its own rows. A fault in the others mustn't wait until it is over.
         deque(reader.batches(prepared.test.features), maxlen=0)
@@ -152,7 +165,11 @@ def fit(
 
 
 def write(
-    comparison: Comparison, prepared: Prepared, refusal: str | None, show_views: bool = False
+    comparison: Comparison,
+    prepared: Prepared,
+    terminal: Terminal,
+    refusal: str | None = None,
+    show_views: bool = False,
 ) -> Trained:
     """Write the report and, unless the fit ended in a `refusal`, the model."""
     job, card = prepared.job, {"Owner": prepared.job.owner}
@@ -160,8 +177,8 @@ def write(
     for name, file in files.items():
         if file and file.exists():
             card[name] = f"{file.resolve().name}, {checksum(file)}"
-    gates = Gates.of(comparison, refusal)
-    report = training_report(comparison, gates, prepared, card, show_views)
+    gates = Gates.of(comparison, refusal, terminal.worded)
+    report = training_report(comparison, gates, prepared, card, terminal.worded, show_views)
     folder, workbook, model_file = job.out, job.workbook, job.out / FILE_NAME
     if refusal and model_file.exists():  # An earlier model keeps its own report and tables.
         folder = job.out / FAILED_SEARCH

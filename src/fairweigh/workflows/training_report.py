@@ -1,7 +1,7 @@
 """The report that `train`, `adjust` and `demo` write: a finding, the search, and then the audit."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -45,19 +45,25 @@ LEFT_OUT_OF_THE_AUDIT = ("next", "baseline")
 
 
 def training_report(
-    comparison: Comparison, gates: Gates, prepared: Prepared, card: Row, show_views: bool = False
+    comparison: Comparison,
+    gates: Gates,
+    prepared: Prepared,
+    card: Row,
+    worded: Callable[[str], str],
+    show_views: bool,
 ) -> Report:
-    """`card` has the facts that only the caller knows."""
+    """`card` has the facts that only the caller knows, and `worded` its names for settings."""
     model, name = comparison.model, prepared.job.data.resolve().name
     # A refusal or a harm is said before anything else.
     alarms = [Text(alarm, "bad", brief=True) for alarm in (gates.refusal, gates.harm) if alarm]
     opening = finding.finding(comparison, NEAREST if gates.refusal else MODEL, gates.target)
-    notes = [*model.notes_, *prepared.notes]
+    use_of_groups = Text(_use_of_groups(model, prepared), brief=True)
+    notes = [worded(note) for note in (*model.notes_, *prepared.notes)]
     # Each note was printed as it arose, so they are not brief.
     warned = [Text(note, "warning") for note in notes]
     search = [*_alternatives(comparison, gates), *_budgets(comparison, gates)]
     sections = [
-        Section("summary", "Finding", [*alarms, *opening, *warned]),
+        Section("summary", "Finding", [*alarms, *opening, use_of_groups, *warned]),
         Section("swaps", "Who is swapped in and out", [*finding.swaps(comparison)]),
         Section("trade_off", "Every candidate", search, folded=True),
         Section("scorecard", "The adjustment, column by column", [*_scorecard(model)], folded=True),
@@ -93,7 +99,8 @@ def training_report(
         "left_out": _left_out(model, prepared),
     }
     subtitle = audit.subtitle.replace("audited", "held out and audited")
-    return Report(title, [s for s in sections if s.blocks], subtitle, {**audit.data, **data})
+    sections = [_reworded(section, worded) for section in sections if section.blocks]
+    return Report(title, sections, subtitle, {**audit.data, **data})
 
 
 def _audited(section: Section) -> Section:
@@ -101,6 +108,11 @@ def _audited(section: Section) -> Section:
     blocks = [replace(block, brief=False) for block in section.blocks]
     title = "An audit of this model" if section.key == "finding" else section.title
     return Section(section.key, title, blocks, folded=section.key not in OPEN_IN_THE_AUDIT)
+
+
+def _reworded(section: Section, worded: Callable[[str], str]) -> Section:
+    blocks = [replace(b, text=worded(b.text)) if isinstance(b, Text) else b for b in section.blocks]
+    return replace(section, blocks=blocks)
 
 
 def _flat(figures: Mapping[str, Figure]) -> Row:
@@ -220,7 +232,7 @@ def _budgets(comparison: Comparison, gates: Gates) -> Iterator[Block]:
         columns.append(Column("test_loss", "Points lost", "points", ends))
     yield Table("What each budget buys", columns, rows)
     yield Text(
-        'To use another candidate, set "max accuracy loss" to its budget in fairweigh predict or '
+        "To use another candidate, give its budget as `max_accuracy_loss` to fairweigh predict or "
         "export. One chosen for its figures here will look a little better than it is.",
         "note",
     )
@@ -266,7 +278,6 @@ def _listed_points(part: pd.DataFrame) -> str:
 def _about(comparison: Comparison, prepared: Prepared) -> Iterator[Block]:
     model = comparison.model
     data, roles, name = model.data_, prepared.training.roles, comparison.reference.name
-    yield Text(_use_of_groups(model, prepared), brief=True)
     used = data.get("rows_used", data["rows"])
     rows = f"a sample of {used:,} of {data['rows']:,}" if used < data["rows"] else f"{used:,}"
     yield Text(
