@@ -1,7 +1,14 @@
 """Reports: a plain document of sections, shown as HTML, as JSON or in a terminal."""
 
 from fairweigh.report.blocks import Block, Column, Facts, Images, Section, Table, Text, Tone
-from fairweigh.report.charts import Interval, IntervalChart, LineChart, Point, ScatterChart
+from fairweigh.report.charts import (
+    Interval,
+    IntervalChart,
+    LineChart,
+    Point,
+    ScatterChart,
+    WaterfallChart,
+)
 from fairweigh.report.document import Report
 from fairweigh.report.glossary import glossary
 
@@ -20,5 +27,6 @@ __all__ = [
     "Table",
     "Text",
     "Tone",
+    "WaterfallChart",
     "glossary",
 ]

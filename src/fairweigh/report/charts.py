@@ -78,3 +78,16 @@ class ScatterChart(Chart):
     _: KW_ONLY
     frontier: Sequence[Point] = ()
     levels: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class WaterfallChart(Chart):
+    """One series: a total, the parts that are taken off it in turn, and what is left.
+
+    The two ends are drawn from zero, with their ranges. `value_style` is as for `shown`.
+    """
+
+    kind = "waterfall_chart"
+    series: Mapping[str, Sequence[Interval]]
+    _: KW_ONLY
+    value_style: str = ""

@@ -16,7 +16,8 @@ from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from fairweigh.report.charts import Chart, IntervalChart, LineChart, ScatterChart
+from fairweigh.report.blocks import shown
+from fairweigh.report.charts import Chart, IntervalChart, LineChart, ScatterChart, WaterfallChart
 
 WIDTH = 4.4
 GREY = "#66707a"
@@ -65,6 +66,8 @@ def svg(chart: Chart) -> str:
         match chart:
             case IntervalChart():
                 figure.set_figheight(_intervals(axes, chart))
+            case WaterfallChart():
+                figure.set_figheight(_waterfall(axes, chart))
             case LineChart():
                 _lines(axes, chart)
             case ScatterChart():
@@ -116,6 +119,29 @@ def _intervals(axes: Axes, chart: IntervalChart) -> float:
         axes.set_xlim(left=0)
     lines = max((tick.count("\n") + 1 for tick in ticks), default=1)
     return 0.75 + len(ticks) * (0.12 + 0.15 * max(lines, len(chart.series)))
+
+
+def _waterfall(axes: Axes, chart: WaterfallChart) -> float:
+    """Draw the bars, and return the height in inches that they need."""
+    (rows,) = chart.series.values()
+    total, *parts, rest = rows
+    places, values = np.arange(len(rows)), np.array([row.value for row in rows])
+    left = total.value - np.cumsum([0, *(part.value for part in parts)])
+    colours = [GREY, *[COLOURS[0]] * len(parts), COLOURS[1]]
+    axes.barh(places, values, 0.6, [0, *left[1:], 0], color=colours, alpha=0.8)
+    axes.vlines(left, places[:-1] - 0.3, places[1:] + 0.3, color=GREY, linewidth=0.6)
+    axes.hlines(places[[0, -1]], [total.low, rest.low], [total.high, rest.high], color=COLOURS[-1])
+    axes.axvline(0, color=COLOURS[-1], linewidth=0.8)
+    axes.use_sticky_edges = False
+    ticks = [_wrapped(row.label) for row in rows]
+    axes.set_yticks(places, ticks)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.grid(False, axis="y")
+    figures = axes.secondary_yaxis("right")
+    figures.set_yticks(places, [shown(value, chart.value_style) for value in values])
+    figures.spines["right"].set_visible(False)
+    lines = max(tick.count("\n") + 1 for tick in ticks)
+    return 0.75 + len(rows) * (0.15 + 0.15 * lines)
 
 
 def _lines(axes: Axes, chart: LineChart) -> None:
