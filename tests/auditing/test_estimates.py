@@ -70,7 +70,7 @@ def test_known_rows_narrow_the_interval(people):
     results = [probable(people, known) for known in (None, 300, 5000)]
     assert [r.by_attribute["source"][0] for r in results] == [
         "probabilities",
-        "confirmed",
+        "corrected",
         "corrected",
     ]
     assert all(covers(result, people) for result in results)
@@ -81,7 +81,7 @@ def test_known_rows_overrule_probabilities_that_mislead(people, rng):
     rows = people.assign(group=rng.permutation(people.group))
     assert headline(probable(rows))["verdict"].tolist() == ["gap", "gap"]
     checked = probable(rows, known=2000)
-    assert checked.by_attribute["source"][0] == "contradicted"
+    assert checked.by_attribute["source"][0] == "corrected"
     assert "gap" not in set(checked.gaps["verdict"])
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.common import limits
-from fairweigh.common.errors import InputError
-from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask
+from fairweigh.demographics.model import GroupModel
 
 MOST_COMBINED = 5  # With more attributes than this, the pairs alone would swamp a report.
 Rows = Codes | slice
@@ -18,7 +18,7 @@ Rows = Codes | slice
 class Attribute:
     """`codes` index `groups`. The next code is for unknown, and the one after it for withheld.
 
-    `chances` has each row's probabilities, all 0 where it has none, and `prior` is their mean.
+    It has a `model` only if some rows' groups must be estimated from probabilities.
     Two fields serve published tables: `people` has the groups' sizes before any row was withheld,
     and `muted` marks the rows whose labels must not show. If it is set, the unknown show no rates.
     """
@@ -28,8 +28,7 @@ class Attribute:
     codes: Codes
     binned: bool = False
     parts: tuple[str, ...] = ()  # the attributes that it combines
-    chances: Floats | None = None
-    prior: Floats | None = None
+    model: GroupModel | None = None
     people: Floats | None = None
     muted: Mask | None = None
 
@@ -44,14 +43,12 @@ class Attribute:
     @property
     def placed(self) -> Mask:
         """The rows that have a known group or probabilities."""
-        return self.known if self.chances is None else self.known | (self.chances.sum(axis=1) > 0)
+        return self.known if self.model is None else self.known | self.model.estimated
 
-    def estimates(self, rows: Codes) -> tuple[Floats, Floats]:
-        """These rows' probabilities, and those over the `prior`."""
-        assert self.chances is not None
-        assert self.prior is not None
-        chances = _rows_of(self.chances, rows)
-        return chances, chances / np.where(self.prior > 0, self.prior, 1)
+    @property
+    def chances(self) -> Floats | None:
+        """Each row's probabilities, if it has a `model`."""
+        return None if self.model is None else self.model.probabilities
 
     def count(self, cells: Codes, size: int, weights: Floats | None = None) -> Floats:
         """Rows (or the sum of `weights`) for each code and cell."""
@@ -60,47 +57,24 @@ class Attribute:
         return counts.reshape(shape).astype(float)
 
     def take(self, rows: Rows) -> "Attribute":
-        chances = None if self.chances is None else _rows_of(self.chances, rows)
+        model = None if self.model is None else self.model.take(rows)
         muted = None if self.muted is None else self.muted[rows]
-        return replace(self, codes=self.codes[rows], chances=chances, muted=muted)
-
-
-def _rows_of(chances: Floats, rows: Rows) -> Floats:
-    """Kept column by column in memory, which makes sums over a few groups several times as fast."""
-    return chances[rows] if isinstance(rows, slice) else chances.T.take(rows, axis=1).T
+        return replace(self, codes=self.codes[rows], model=model, muted=muted)
 
 
 def read_attributes(
-    groups: pd.DataFrame, probabilities: dict[str, pd.DataFrame]
+    groups: pd.DataFrame, probabilities: dict[str, pd.DataFrame], place: pd.Series | None = None
 ) -> list[Attribute]:
-    """From the results of `read_groups` and `read_probabilities`."""
-    attributes = {}
-    for name, column in groups.items():
-        names, codes = list(column.cat.categories), column.cat.codes.to_numpy(np.intp)
-        codes = np.where(codes < 0, len(names), codes)
-        attributes[name] = Attribute(name, names, codes, binned=column.cat.ordered)
-    for name, table in probabilities.items():
-        nobody = Attribute(name, [], np.zeros(len(table), dtype=np.intp))
-        attributes[name] = _with_chances(attributes.get(name, nobody), table)
-    return list(attributes.values())
-
-
-def _with_chances(attribute: Attribute, table: pd.DataFrame) -> Attribute:
-    table = table.loc[:, table.any() | table.columns.isin(attribute.groups)]
-    groups, chances = list(table), table.fillna(0).to_numpy(float)
-    codes = np.where(attribute.known, attribute.codes, len(groups))
-    given = chances.any(axis=1)
-    certain = ((chances == 0) | (chances == 1)).all(axis=1)
-    if (certain | attribute.known).all():
-        codes = np.where(attribute.known | ~given, codes, chances.argmax(axis=1))
-        return replace(attribute, groups=groups, codes=codes)
-    prior = chances.sum(axis=0) / given.sum()
-    if np.linalg.matrix_rank(chances.T @ chances) < np.count_nonzero(prior):
-        raise InputError(
-            f'The probabilities for "{attribute.name}" can\'t tell the groups apart. '
-            "They must differ from row to row, and no column may follow from the others."
-        )
-    return replace(attribute, groups=groups, codes=codes, chances=chances, prior=prior)
+    """From a `Dataset`'s fields of these names."""
+    attributes = []
+    for name in dict.fromkeys([*groups, *probabilities]):
+        known = groups.get(name)
+        model = GroupModel.read(name, known, probabilities.get(name), place)
+        codes = np.where(model.known == UNKNOWN, len(model.groups), model.known)
+        binned = known is not None and known.cat.ordered
+        estimates = model if model.has_probabilities else None
+        attributes.append(Attribute(name, model.groups, codes, binned, model=estimates))
+    return attributes
 
 
 def intersections(attributes: list[Attribute]) -> tuple[list[Attribute], list[str]]:

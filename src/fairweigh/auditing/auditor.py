@@ -59,7 +59,7 @@ class Auditor:
         self.data, self.hiring, self.seed = data, hiring, random_state
         if hiring:
             check_hiring(data.groups, data.probabilities or None, surveyed, min_share)
-        self.singles = read_attributes(data.groups, data.probabilities)
+        self.singles = read_attributes(data.groups, data.probabilities, data.place)
         references = _references(reference_group, self.singles)
         self.rules = Rules(tolerance, surveyed, min_share, references)
         combined, self.not_combined = intersections(self.singles)

@@ -19,6 +19,7 @@ _CHANCE = r"(?:p|pr|prob|proba|probability|pred|chance|score|share|pct|bisg|bifs
 _AROUND = re.compile(
     rf"^(?:{_CHANCE}[\W_]+(?:of[\W_]+)?|pct)+|(?:[\W_]+{_CHANCE}\)?)+$", re.IGNORECASE
 )
+_OTHER = re.compile(r"(all |some |any )?others?( races?| groups?)?")
 
 
 def read_probabilities(
@@ -49,7 +50,10 @@ def read_probabilities(
             name = attributes.find(name)
             chances = _respelt(chances, known[name], _matched(chances, known[name]))
         else:
-            found = {other: _by_name(chances, groups, alone) for other, groups in known.items()}
+            found = {
+                other: _with_other(_by_name(chances, groups, alone), chances, groups)
+                for other, groups in known.items()
+            }
             fitting = [other for other in found if 1 < len(found[other]) == _count(known[other])]
             if len(fitting) == 1 and fitting[0] not in {*read, *_keys(given)}:
                 name = fitting[0]
@@ -57,6 +61,8 @@ def read_probabilities(
         if name in read:
             raise InputError(f'`group_probabilities` has "{name}" twice. Give it once.')
         read[name] = chances.set_axis(reference.index) if is_indexed(reference) else chances
+        # `estimate_race` says there which names and places it used.
+        read[name].attrs = dict(values.attrs) if is_indexed(values) else {}
     return read
 
 
@@ -144,22 +150,38 @@ def _matched(chances: pd.DataFrame, groups: pd.Series) -> dict[str, str]:
     """A column for every group: by name, or else the one that is highest among its members."""
     found = _by_name(chances, groups)
     spare = chances.drop(columns=list(found.values()))
-    lacking = [name for name in groups.cat.categories if name not in found]
+    lacking = [name for name in groups.cat.categories if name not in {*found, _other(groups)}]
     for name in lacking:
         lift = (spare[(groups == name).to_numpy()].mean() - spare.mean()).dropna()
         if len(lacking) == spare.shape[1] == 1:
             found[name] = spare.columns[0]
         elif lift.max() > 0:
             found[name] = lift.idxmax()
+    found = _with_other(found, chances, groups)
     if len(set(found.values())) < _count(groups):
         raise InputError(
             f'The probabilities for "{groups.name}" have the columns {listing(chances)}, and none '
-            f"is clearly that of {listing(lacking)}. Give a column named for each known group."
+            f"is clearly that of {listing(lacking or [_other(groups)])}. "
+            "Give a column named for each known group."
         )
     return found
 
 
+def _other(groups: pd.Series) -> str | None:
+    """The known group that stands for all those which its column doesn't name."""
+    return next((name for name in groups.cat.categories if _OTHER.fullmatch(key_of(name))), None)
+
+
+def _with_other(found: dict[str, str], chances: pd.DataFrame, groups: pd.Series) -> dict[str, str]:
+    """With a spare column for "Other", if it has none. `_respelt` adds the rest to it."""
+    other, spare = _other(groups), [name for name in chances if name not in found.values()]
+    return {other: spare[0], **found} if other and spare else found
+
+
 def _respelt(chances: pd.DataFrame, groups: pd.Series, found: dict[str, str]) -> pd.DataFrame:
     names = list(groups.cat.categories)
-    others = [column for column in chances if column not in found.values()]
-    return chances[[*map(found.get, names), *others]].set_axis([*names, *others], axis="columns")
+    spare = chances[[column for column in chances if column not in found.values()]]
+    named = chances[list(map(found.get, names))].set_axis(names, axis="columns")
+    if other := _other(groups):
+        return named.assign(**{other: named[other] + spare.sum(axis="columns")})
+    return pd.concat([named, spare], axis="columns")

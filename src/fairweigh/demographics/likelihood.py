@@ -1,61 +1,149 @@
-"""The likeliest mix of groups in each cell of label and decision, from group probabilities.
+"""The arithmetic of the group model: two small multinomial fits, and one for who was asked.
 
-Let b be a row's calibrated probabilities and π the groups' shares. If what b comes from (a surname,
-say) is independent of the cell within each group, a cell's mix g maximises Σ log Σₖ gₖ·bₖ/πₖ over
-its rows. This is the model of McCartan et al.'s BIRDiE, with no pooling between cells.
+Arrays here are (groups, rows), which makes sums over a few groups several times as fast.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from fairweigh.data.values import Codes, Floats
+from fairweigh.data.values import Codes, Floats, Mask
 
-MOST_STEPS = 700
-SETTLED = 1e-7
+MOST_STEPS = 50
+SETTLED = 1e-3  # a Newton step that would add less than this to the log-likelihood ends a fit
+TINY = 1e-9  # no probability is taken as exactly zero
+# The prior on a tilt has this standard deviation. Each member of a group adds a little to its
+# precision, or a group that names hardly show would soak up every flaw in the tables.
+TILT_SD = 1.5
+TILT_PRECISION_PER_MEMBER = 0.01
+# The priors of a recalibration, around leaving the probabilities as they are.
+INTERCEPT_SD, SLOPE_SD = 1.0, 0.3
+# Nobody's priority in a survey is further than this from the average person's.
+LOWEST_PRIORITY, HIGHEST_PRIORITY = 0.4, 6.0
+SMALLEST_SHARE = 0.03  # a rarer group can't be measured, and gets no more of a survey than this one
 
 
-def likely_counts(likelihoods: Floats) -> Floats:
-    """How many of one cell's rows are in each group, by EM.
+@dataclass(frozen=True)
+class Tilt:
+    """How far some people's mix of groups is from their neighbours'.
 
-    `likelihoods` is b/π, of shape (rows, groups). A row's scale doesn't matter, so one whose group
-    is known has a 1 and zeros.
-
-    >>> likely_counts(np.array([[1.0, 0], [0, 1], [0, 1], [0, 1]])).tolist()
-    [1.0, 3.0]
+    Attributes:
+        log_odds: What is added to each group's log prior.
+        covariance: The sampling covariance of that.
     """
-    rows, groups = likelihoods.shape
 
-    def step(mix: Floats) -> Floats:
-        return np.asarray(mix * ((1 / (likelihoods @ mix)) @ likelihoods) / rows)
+    log_odds: Floats
+    covariance: Floats
 
-    mix = np.full(groups, 1 / groups)
+
+def normalised(odds: Floats) -> Floats:
+    """Each row's odds as probabilities."""
+    return np.asarray(odds / odds.sum(axis=0))
+
+
+def tilted(probabilities: Floats, log_odds: Floats) -> Floats:
+    """
+    >>> tilted(np.array([[0.5], [0.5]]), np.log([3, 1])).round(2).tolist()
+    [[0.75], [0.25]]
+    """
+    return normalised(probabilities * np.exp(log_odds)[:, None])
+
+
+def membership_covariance(probabilities: Floats, weights: Floats) -> Floats:
+    """The covariance of the groups' sizes, if each row is drawn from its probabilities."""
+    weighted = probabilities * weights
+    return np.asarray(np.diag(weighted.sum(axis=1)) - weighted @ probabilities.T)
+
+
+def fit_tilt(probabilities: Floats, prior: Floats, weights: Floats, centre: Floats) -> Tilt:
+    """The weights w for which P(group | place) ∝ prior · w best explains these people's names.
+
+    Since probabilities ∝ prior · P(names | group), a row's likelihood is (probabilities · w) /
+    (prior · w). Only names are then evidence, so people who merely live in the same places don't
+    look alike in race. Compare McCartan et al.'s BIRDiE. The fit is by Fisher scoring, with a
+    normal prior on log w around `centre`.
+    """
+    members = tilted(probabilities, centre) @ weights
+    precision = TILT_SD**-2 + TILT_PRECISION_PER_MEMBER * members
+    log_odds = centre
     for _ in range(MOST_STEPS):
-        first = step(mix)
-        mix, before = step(_leap(mix, first, step(first))), mix
-        if np.abs(mix - before).max() < SETTLED:
+        scores = tilted(probabilities, log_odds) - tilted(prior, log_odds)
+        gradient = scores @ weights - precision * (log_odds - centre)
+        information = (scores * weights) @ scores.T + np.diag(precision)
+        step = np.linalg.solve(information, gradient)
+        if gradient @ step < SETTLED:
             break
-    return np.asarray(rows * mix)
+        log_odds = log_odds + _shortened(step)
+    return Tilt(log_odds, np.linalg.inv(information))
 
 
-def _leap(start: Floats, first: Floats, second: Floats) -> Floats:
-    """Where two steps of EM are heading (Varadhan and Roland's SQUAREM), short of any zero."""
-    change, bend = first - start, second - 2 * first + start
-    length = np.sqrt(change @ change / (bend @ bend + SETTLED**4))
-    while length > 1:
-        if ((mix := start + 2 * length * change + length**2 * bend) >= second / 10).all():
-            return np.asarray(mix)
-        length /= 2
-    return second
+def recalibrated(probabilities: Floats, known: Mask, groups: Codes) -> Floats:
+    """All the probabilities, after a multinomial regression of the `known` rows' `groups` on them.
+
+    Each group's log probability gets its own intercept and slope (Guo et al.'s vector scaling).
+    """
+    size = len(probabilities)
+    logs = np.log(np.maximum(probabilities, TINY))
+    inputs, truth = logs[:, known], np.eye(size)[:, groups]
+    features = np.vstack([np.ones_like(inputs), inputs])  # for the intercepts, then the slopes
+    same_group = np.tile(np.eye(size), (2, 2))
+    precision = np.repeat([INTERCEPT_SD**-2, SLOPE_SD**-2], size)
+
+    def predict(logs: Floats, change: Floats) -> Floats:
+        intercepts, slopes = change[:size, None], 1 + change[size:, None]
+        return normalised(np.exp(intercepts + slopes * logs))
+
+    change = np.zeros(2 * size)
+    for _ in range(MOST_STEPS):
+        fitted = predict(inputs, change)
+        gradient = (features * np.tile(truth - fitted, (2, 1))).sum(axis=1) - precision * change
+        weighted = features * np.tile(fitted, (2, 1))
+        information = same_group * (weighted @ features.T) - weighted @ weighted.T
+        step = np.linalg.solve(information + np.diag(precision), gradient)
+        if gradient @ step < SETTLED:
+            break
+        change = change + _shortened(step)
+    return predict(logs, change)
 
 
-def likely_covariance(likelihoods: Floats, counts: Floats) -> Floats:
-    """The covariance of one cell's `likely_counts`, from the curvature of their likelihood."""
-    rows = len(likelihoods)
-    scores = likelihoods / (likelihoods @ counts)[:, None]
-    # Where a count rests at zero the likelihood falls away in a line, which limits it too.
-    slope = 1 - scores.sum(axis=0)
-    return np.linalg.inv(scores.T @ scores + np.diag(slope**2 + rows**-2.0))
+def survey_priorities(probabilities: Floats) -> Floats:
+    """How much asking each person would tell about the gaps, against the average person's 1.
+
+    Neyman's allocation asks in proportion to the standard deviation of a person's influence. On a
+    group's rate that is the doubt about their membership, over the group's size. Each group counts
+    as far as the probabilities can find its members, since for the rest any choice is as good.
+    """
+    shares = probabilities.mean(axis=1)
+    explained = probabilities.var(axis=1) / np.maximum(shares * (1 - shares), TINY)
+    importance = explained / np.maximum(shares, SMALLEST_SHARE) ** 2
+    deviations = np.sqrt(importance @ (probabilities * (1 - probabilities))) + TINY
+    return np.asarray((deviations / deviations.mean()).clip(LOWEST_PRIORITY, HIGHEST_PRIORITY))
+
+
+def asking_probabilities(priorities: Floats, known: Mask, cells: Codes) -> Floats:
+    """Each row's probability of having a known group, learned from which rows have one.
+
+    It is a rate for the row's cell times its priority to some power, by Poisson regression. The
+    power comes out near 1 after a survey planned with probabilities, and near 0 after any other.
+    """
+    logs, asked = np.log(priorities), np.bincount(cells, known)
+    power = 0.0
+    for _ in range(MOST_STEPS):
+        relative = priorities**power
+        expected = relative * (asked / np.maximum(np.bincount(cells, relative), TINY))[cells]
+        centred = logs - (np.bincount(cells, expected * logs) / np.maximum(asked, TINY))[cells]
+        # The power has a standard normal prior, for surveys too small to show it.
+        gradient, information = centred[known].sum() - power, expected @ centred**2 + 1
+        if gradient**2 / information < SETTLED:
+            break
+        power += float(_shortened(gradient / information))
+    return np.asarray(np.minimum(expected, 1))
+
+
+def _shortened(step: Floats) -> Floats:
+    """A full Newton step can overshoot far from the optimum, so none moves a log odds over 1."""
+    return np.asarray(step / max(np.abs(step).max(), 1))
 
 
 def members(codes: Codes) -> Iterator[tuple[int, Codes]]:
