@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from fairweigh.auditing.measures import Measures
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.result import Check
 from fairweigh.auditing.words import likely, people, percent, points
+from fairweigh.common.errors import listing
 from fairweigh.report import Block, Column, Point, ScatterChart, Table, Text, Tone
 from fairweigh.report.blocks import shown
 from fairweigh.workflows.comparison import EXISTING, Alternative, Comparison, Figure
@@ -15,12 +17,18 @@ from fairweigh.workflows.gates import FAIRNESS_METRICS, from_to
 
 MOST_CHARTED = 4  # attributes
 RARE_SHARE, LOW_RECALL = 0.25, 0.5  # A class this rare, and found this seldom, gets a warning.
+FEW_PEOPLE, SMALL_SHARE = 50, 0.02  # So does a group that is smaller than both of these.
 TONES: dict[str, Tone] = {"pass": "good", "inconclusive": "warning", "fail": "bad"}
 NOT_MEASURABLE = (
     "Accuracy and gaps in errors are not measurable. Some kinds of people have no known outcomes, "
     "as when only approved loans have one, so nothing shows how they would do. Selection rates "
     "and impact ratios count everyone."
 )
+STANDARD_NAMES = {
+    "demographic_parity": " (demographic parity)",
+    "equalized_odds": " (equalized odds)",
+    "equal_opportunity": " (equal opportunity)",
+}
 SELECTED = Column("selection_rate", "Selected", ".1%")
 
 
@@ -49,7 +57,6 @@ def fairness_columns(comparison: Comparison) -> list[Column]:
     audit, metrics = comparison.audit, {"demographic_parity", comparison.fairness_metric}
     if comparison.measurable:
         metrics.add("equalized_odds")
-    # A ratio of rates means harm only where people want to be selected.
     if not audit.multiclass:
         metrics.add("impact_ratio")
     return [column for metric, column in FAIRNESS_METRICS.items() if metric in metrics]
@@ -78,6 +85,7 @@ def finding(comparison: Comparison, name: str, target: Check | None) -> Iterator
         yield Text(target.message, TONES[target.status], brief=True)
     yield from _charts(comparison, name)
     yield from _missed_class(comparison)
+    yield from _small_groups(comparison)
     if not comparison.measurable:
         yield Text(NOT_MEASURABLE, "warning", brief=True)
     yield _side_by_side(comparison, name)
@@ -85,23 +93,24 @@ def finding(comparison: Comparison, name: str, target: Check | None) -> Iterator
         label = comparison.audit.label_name or "label"
         meaning = f'Selected means a predicted {label} of "{comparison.model.pos_label_}".'
         if comparison.chosen.by:
-            meaning += (
-                " Gaps are in percentage points. The gap in selection is also known as demographic "
-                "parity, and the gap in errors as equalized odds."
-            )
+            meaning += " Gaps are in percentage points."
         yield Text(meaning, "note", brief=True)
 
 
 def _fairness(comparison: Comparison, name: str) -> Iterator[str]:
     """The figure that was aimed at and, where it means something, the impact ratio."""
     reference, chosen = comparison.reference, comparison.chosen
-    changed = percent(chosen.changed.value)
-    yield f"{name} decides {changed} of the cases differently from {in_sentence(reference)}."
+    if changed := chosen.changed.value:
+        cases = f"{percent(changed)} of the cases"
+        yield f"{name} decides {cases} differently from {in_sentence(reference)}."
+    else:
+        yield f"{name} decides every case as {in_sentence(reference)} does."
     metrics = [comparison.fairness_metric]
-    if FAIRNESS_METRICS["impact_ratio"] in fairness_columns(comparison):
+    # A ratio of rates shows harm only if people are known to want to be selected.
+    if comparison.audit.stated and not comparison.audit.multiclass:
         metrics = list(dict.fromkeys([*metrics, "impact_ratio"]))
     for attribute, figures in chosen.by.items():
-        before = reference.by[attribute] if chosen.changed.value else None
+        before = reference.by[attribute] if changed else None
         clauses = [_change(metric, figures[metric], before) for metric in metrics]
         yield f"By {attribute}, {', and '.join(clauses)}."
     if not chosen.by:
@@ -141,7 +150,7 @@ def why_chosen(comparison: Comparison) -> str:
 
 
 def _cost(comparison: Comparison) -> Iterator[str]:
-    model, before, after = comparison.model, comparison.before, comparison.after
+    model, after = comparison.model, comparison.after
     if not comparison.is_adjusted:
         yield why_chosen(comparison)
         return
@@ -158,13 +167,28 @@ def _cost(comparison: Comparison) -> Iterator[str]:
         budget = None if model.min_impact_ratio or model.max_gap else model.max_accuracy_loss
         if budget is not None and low > budget:
             yield f"That is over the budget of {points(budget)}."
-    if not math.isnan(after.true_positives):
-        positives = comparison.audit.published.overall["positives"].iloc[0]
+    yield from _cost_in_people(comparison)
+
+
+def _cost_in_people(comparison: Comparison) -> Iterator[str]:
+    if comparison.audit.multiclass:
+        return
+    before, after = comparison.before, comparison.after
+    everyone, whose = comparison.audit.published.overall.iloc[0], _with_the_label(comparison)
+    if comparison.measurable:
         yield (
-            f"Of the {people(positives)} {_with_the_label(comparison)}, it selects "
+            f"Of the {people(everyone['positives'])} {whose}, it selects "
             f"{after.true_positives:,}, where {in_sentence(before)} selects "
             f"{before.true_positives:,}."
         )
+        return
+    then, now = (
+        everyone["count"] * one.selection_rate * one.expected_precision for one in (before, after)
+    )
+    yield (
+        f"They predict that it selects {people(now)} {whose}, where {in_sentence(before)} selects "
+        f"{then:,.0f}."
+    )
 
 
 def _missed_class(comparison: Comparison) -> Iterator[Block]:
@@ -190,6 +214,23 @@ def _missed_class(comparison: Comparison) -> Iterator[Block]:
                 )
 
 
+def _small_groups(comparison: Comparison) -> Iterator[Block]:
+    """A gap is between the highest and lowest rates, which a handful of people will often have."""
+    audit = comparison.audit.published
+    groups = audit.by_group.drop_duplicates(["attribute", "group"])
+    few = min(FEW_PEOPLE, SMALL_SHARE * audit.overall["count"].iloc[0])
+    is_small = groups["compared"].astype(bool) & (groups["count"] < few)
+    if names := groups.loc[
+        is_small & groups["attribute"].isin(comparison.chosen.by), "group"
+    ].tolist():
+        yield Text(
+            f"So few people are held out from {listing(names)} that chance alone can set the gaps "
+            f"and ratios. To leave small groups out of them, give `min_share={SMALL_SHARE}`.",
+            "warning",
+            brief=True,
+        )
+
+
 def _with_the_label(comparison: Comparison) -> str:
     return f'whose {comparison.audit.label_name or "label"} is "{comparison.model.pos_label_}"'
 
@@ -197,6 +238,8 @@ def _with_the_label(comparison: Comparison) -> str:
 def _charts(comparison: Comparison, name: str) -> Iterator[Block]:
     """Fairness against cost: one chart for each attribute or, with none, for the stand-ins."""
     model, reference = comparison.model, comparison.reference
+    if not any(one.changed.value for one in (*comparison.candidates, *comparison.others)):
+        return  # Every model would be on the same spot.
     costs, cost_label = _costs(comparison)
     metric = comparison.fairness_metric
     column, is_ratio = FAIRNESS_METRICS[metric], metric == "impact_ratio"
@@ -205,11 +248,13 @@ def _charts(comparison: Comparison, name: str) -> Iterator[Block]:
     marked |= {other.name: other for other in comparison.others}
     line = "The grey line joins the candidates. " if len(comparison.candidates) > 1 else ""
 
+    audit = comparison.audit.published
+    audits = {reference.name: audit.baseline, comparison.chosen.name: audit}
+
     def point(one: Alternative, attribute: str) -> Point:
-        value, change = one.by[attribute][metric]
-        ends = value + change.low - change.value, value + change.high - change.value
-        ends = max(ends[0], 0), min(ends[1], 1)
-        return Point(costs[one.name], value, y_range=None if one is reference else ends)
+        own = audits.get(one.name)
+        ends = None if own is None else _likely_range(own, attribute, metric)
+        return Point(costs[one.name], one.by[attribute][metric].value, y_range=ends)
 
     for attribute in list(reference.by)[:MOST_CHARTED]:
         if math.isnan(comparison.chosen.by[attribute][metric].value):
@@ -224,7 +269,7 @@ def _charts(comparison: Comparison, name: str) -> Iterator[Block]:
             frontier=[point(one, attribute) for one in comparison.candidates],
             levels=levels,
             caption=f"{'Higher' if is_ratio else 'Lower'} is fairer, and further left is cheaper. "
-            f"{line}A bar is the likely range of the change from {in_sentence(reference)}.",
+            f"{line}A bar is the likely range.",
             x_label=cost_label,
             y_label=column.heading + ("" if is_ratio else " (points)"),
             x_style="points",
@@ -246,6 +291,17 @@ def _charts(comparison: Comparison, name: str) -> Iterator[Block]:
         )
 
 
+def _likely_range(audit: Measures, attribute: str, metric: str) -> tuple[float, float]:
+    """Of several classes, it is that of the one that fares worst."""
+    if metric == "impact_ratio":
+        rows = audit.by_attribute[audit.by_attribute["attribute"] == attribute]
+        worst = rows.sort_values(metric).iloc[0]
+        return worst["impact_ratio_low"], worst["impact_ratio_high"]
+    rows = audit.gaps[(audit.gaps["attribute"] == attribute) & (audit.gaps["metric"] == metric)]
+    worst = rows.sort_values("value", ascending=False).iloc[0]
+    return worst["low"], worst["high"]
+
+
 def _costs(comparison: Comparison) -> tuple[dict[str, float], str]:
     """The accuracy that each model gives up, by its name, and the words for that."""
     reference, metric = comparison.reference, comparison.accuracy_metric
@@ -263,8 +319,8 @@ def _costs(comparison: Comparison) -> tuple[dict[str, float], str]:
 def _side_by_side(comparison: Comparison, name: str) -> Table:
     models = {comparison.reference.name: comparison.reference}
     # The cost is counted from the unadjusted model, which is not always the reference.
-    if comparison.is_adjusted and not comparison.reference.unadjusted:
-        models[comparison.candidates[0].name] = comparison.candidates[0]
+    if comparison.is_adjusted and (unadjusted := comparison.candidates[0]).changed.value:
+        models[unadjusted.name] = unadjusted
     models |= {name: comparison.chosen} | {other.name: other for other in comparison.others}
 
     def line(heading: str, column: Column, values: list[dict[str, float]]) -> dict[str, str]:
@@ -276,7 +332,8 @@ def _side_by_side(comparison: Comparison, name: str) -> Table:
     for attribute in comparison.chosen.by:
         values = [_values(one.by[attribute]) for one in models.values()]
         for column in fairness_columns(comparison):
-            lines.append(line(f"{column.heading} by {attribute}", column, values))
+            heading = f"{column.heading} by {attribute}{STANDARD_NAMES.get(column.key, '')}"
+            lines.append(line(heading, column, values))
     headings = [Column(key, key) for key in ["", *models]]
     return Table("On the held-out rows", headings, lines, brief=True)
 
