@@ -15,10 +15,9 @@ import pandas as pd
 from fairweigh.stats import intervals
 from fairweigh.stats.intervals import Rates
 from fairweigh.stats.readings import Readings
-from fairweigh.stats.verdicts import GAP, INCONCLUSIVE, METRICS, Judge
+from fairweigh.stats.verdicts import GAP, INCONCLUSIVE, METRICS, PARITY, Judge
 
 JUDGE = Judge(tolerance=0.05, alpha=intervals.ALPHA / 2)  # as for one attribute with labels
-PARITY = "demographic_parity"
 GROUPS = (2, 3, 5, 10, 20)
 SIZES = {
     "5": lambda k: np.full(k, 5),
@@ -86,10 +85,10 @@ def simulate(world: World, draws: int, rng) -> pd.DataFrame:
     for _ in range(draws):
         rates = world.draw(rng)
         selection = rates["selection_rate"]
-        estimates = {metric: JUDGE.estimate(metric, Readings([[rates]])) for metric in METRICS}
-        for metric, estimate in estimates.items():
+        estimates = {metric: JUDGE.estimate(metric, Readings([rates])) for metric in METRICS}
+        for metric in METRICS:
             if truths[metric] == 0:
-                false_gaps[metric].append(JUDGE.verdict(estimate) == GAP)
+                false_gaps[metric].append(JUDGE.verdict(metric, Readings([rates])) == GAP)
         estimates["impact_ratio"] = intervals.ratio(selection, JUDGE.alpha)
         estimates["worst_accuracy"] = intervals.smallest(rates["accuracy"])
         estimates["a group's rate"] = [
@@ -103,16 +102,15 @@ def simulate(world: World, draws: int, rng) -> pd.DataFrame:
 
 
 def parity(sizes, selection, rng) -> dict:
-    rates = Readings([[{"selection_rate": Rates(rng.binomial(sizes, selection), sizes)}]])
-    verdict = JUDGE.verdict(JUDGE.estimate(PARITY, rates))
-    advice = JUDGE.advice(PARITY, rates, sum(sizes)) if verdict == INCONCLUSIVE else {}
-    return {"verdict": verdict, **advice}
+    rates = Readings([{"selection_rate": Rates(rng.binomial(sizes, selection), sizes)}])
+    gap = JUDGE.judge(PARITY, rates, ["a", "b"])
+    return vars(JUDGE.advised(gap, PARITY, rates, sum(sizes)))
 
 
 def share_of_gaps(sizes, selection, draws: int, rng) -> float:
     sizes = np.array(sizes)
     drawn = ({"selection_rate": Rates(rng.binomial(sizes, selection), sizes)} for _ in range(draws))
-    verdicts = [JUDGE.verdict(JUDGE.estimate(PARITY, Readings([[rates]]))) for rates in drawn]
+    verdicts = [JUDGE.verdict(PARITY, Readings([rates])) for rates in drawn]
     return verdicts.count(GAP) / draws
 
 

@@ -80,11 +80,7 @@ def estimates(rows: pd.DataFrame, **groups) -> dict[str, intervals.Estimate]:
     compared = Compared.of(auditor.singles[0], cells, auditor.rules)
     rates = compared.judged(compared.rates(1))
     found = {metric: JUDGE.estimate(metric, rates) for metric in HEADLINE}
-    found["impact_ratio"] = rates.estimate(
-        lambda named, share: intervals.ratio(
-            named["selection_rate"], JUDGE.alpha * share, intervals.TAIL * share
-        )
-    )
+    found["impact_ratio"] = JUDGE.rate_ratio("selection_rate", rates)
     return found
 
 

@@ -58,7 +58,7 @@ class Auditor:
             raise InputError(f"`min_share` is a fraction, such as 0.02, but it is {min_share}.")
         self.data, self.hiring, self.seed = data, hiring, random_state
         if hiring:
-            check_hiring(data.groups, data.probabilities or None, surveyed, min_share)
+            check_hiring(data.groups, bool(data.probabilities), surveyed, min_share)
         self.singles = read_attributes(data.groups, data.probabilities, data.place)
         references = _references(reference_group, self.singles)
         self.rules = Rules(tolerance, surveyed, min_share, references)
@@ -117,6 +117,7 @@ class Auditor:
             baseline_name=baseline_name,
             label_name=self.data.label_name,
             stated=outcomes.stated,
+            classes=len(self.data.classes),
             decision=outcomes.decision,
             meaning=outcomes.meaning,
             threshold=outcomes.threshold,
@@ -150,7 +151,8 @@ class Auditor:
     def _tables(self, roster: Roster, outcomes: Selection) -> dict[str, Any]:
         outcomes, cells = self._cells(roster, outcomes)
         everyone, *attributes = (Compared.of(a, cells, self.rules) for a in roster.whole.attributes)
-        judge = Judge(self.rules.tolerance, shared_alpha(outcomes, len(attributes)))
+        alpha = shared_alpha(outcomes, len(attributes))
+        judge = Judge(self.rules.tolerance, alpha, both_ways=not outcomes.stated)
         measures = measure(outcomes, everyone, attributes, judge)
         unscored = replace(outcomes, scores=None)
         tables: dict[str, Any] = vars(measures) | {
@@ -171,7 +173,7 @@ class Auditor:
             singles = [everyone, *attributes[: len(self.singles)]]
             tables["differences"] = _differences(outcomes, singles)
         if not attributes:
-            tables["rows_to_measure"] = rows_to_measure(everyone, outcomes.targets, judge.tolerance)
+            tables["rows_to_measure"] = rows_to_measure(everyone, outcomes.targets, judge)
         return tables
 
 

@@ -7,7 +7,7 @@ from fairweigh.auditing.evidence import GroupEvidence, weigh
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Floats
 from fairweigh.stats.cells import OutcomeCells
-from fairweigh.stats.intervals import TAIL, Rates
+from fairweigh.stats.intervals import Rates
 
 BANDS = 10
 Columns = dict[str, Floats]
@@ -64,7 +64,7 @@ class ScoreBands:
     @staticmethod
     def _observed(evidence: GroupEvidence, hits: Floats, rows: Floats) -> Floats:
         rates = evidence.tallies.map(lambda tally: tally.rate(1.0 * hits, 1.0 * rows))
-        return np.array(rates.estimate(lambda rate, share: rate.estimate(TAIL * share)))
+        return np.array(rates.estimate(Rates.estimate))
 
 
 def _standardised(mean: Floats, variance: Floats, people: Floats, base: int | None) -> Floats:

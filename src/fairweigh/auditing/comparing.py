@@ -15,6 +15,11 @@ from fairweigh.stats.intervals import Rates
 from fairweigh.stats.readings import Readings
 from fairweigh.stats.verdicts import Named
 
+RARE_SHARE = 0.05
+# Names explain 0.03 to 0.08 of being Native or Multiracial, and 0.3 to 0.7 of the other races.
+LEAST_EXPLAINED = 0.1
+FEWEST_ESTIMATED = 10
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -70,12 +75,35 @@ class Compared:
         sizes = self.evidence.tallies.best.sizes
         if self.evidence.source == "counted" and self.attribute.people is not None:
             sizes = self.attribute.people[:-1]
-        return np.asarray(self.shown & (sizes >= self.rules.min_share * sizes.sum()))
+        large = sizes >= self.rules.min_share * sizes.sum()
+        return np.asarray(self.shown & large & ~self.too_rare)
+
+    @cached_property
+    def too_rare(self) -> Mask:
+        """The rare groups that their probabilities can hardly tell from the rest.
+
+        Their rates are mostly error, which would make one of them the highest or the lowest.
+        """
+        groups, model = len(self.attribute.groups), self.attribute.model
+        if model is None:
+            return np.zeros(groups, bool)
+        shares = model.probabilities.mean(axis=0)
+        # The R² of membership on its probability: how much of a known person each is worth.
+        explained = model.probabilities.var(axis=0) / np.maximum(shares * (1 - shares), 1e-12)
+        worth = np.where(explained >= LEAST_EXPLAINED, explained * shares * len(model), 0)
+        known = np.bincount(self.attribute.codes, minlength=groups)[:groups]
+        return np.asarray((shares < RARE_SHARE) & (known + worth < FEWEST_ESTIMATED))
 
     def limited(self, name: str, rates: Rates, groups: Mask | None = None) -> Rates:
         """A rate for the `groups` alone, which by default are those compared."""
         rates = rates if name == "selection_rate" else rates.scaled(1.0 * ~self.muted)
         return rates.among(self.compared if groups is None else groups)
+
+    def rate(self, name: str, target: int, model: int = 0) -> Readings[Rates]:
+        """One rate of the groups that are compared."""
+        return self.evidence.tallies.map(
+            lambda tally: self.limited(name, tally.rate(*tally.terms(name, target, model)))
+        )
 
     def rates(self, target: int, model: int = 0) -> Readings[Named]:
         """The rates of the groups that are shown."""

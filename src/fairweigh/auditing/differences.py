@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import ndtri
 
 from fairweigh.auditing.comparing import Compared
@@ -63,7 +62,7 @@ def gap_differences(groups: Compared, target: int, alpha: float) -> Iterator[dic
 
 
 def _estimate(metric: str, rates: Readings[dict[str, Paired]], alpha: float) -> Estimate:
-    return rates.estimate(lambda reading, share: _compare(metric, reading, alpha * share)[1])
+    return rates.estimate(lambda reading: _compare(metric, reading, alpha)[1])
 
 
 def _row(metric: str, levels: Floats, found: Estimate, lower_is_better: bool) -> dict[str, Any]:
@@ -85,10 +84,10 @@ def _paired(tally: GroupCounts, groups: Compared, rate: str, target: int) -> Pai
     return Paired(np.concatenate([each.values for each in rates]), covariance)
 
 
-def _difference(rates: Paired, share: float) -> Estimate:
+def _difference(rates: Paired) -> Estimate:
     signs = np.array([1, -1])
     value = signs @ rates.values
-    margin = -ndtri(TAIL * share) * math.sqrt(signs @ rates.covariance @ signs)
+    margin = -ndtri(TAIL) * math.sqrt(signs @ rates.covariance @ signs)
     return Estimate(value, max(value - margin, -1), min(value + margin, 1))
 
 
@@ -105,7 +104,7 @@ def _compare(metric: str, rates: dict[str, Paired], alpha: float) -> tuple[Float
 
 def _gaps(rates: Sequence[Paired], alpha: float, relative: bool = False) -> tuple[Floats, Estimate]:
     # Error rates are among different people, so they are independent.
-    covariance = block_diag(*(rate.covariance for rate in rates))
+    covariance = np.block([[a.covariance * (a is b) for b in rates] for a in rates])
     values = np.concatenate([rate.values for rate in rates])
     places = np.arange(len(values)).reshape(len(rates), 2, -1)
     first, second = (_contrasts(values, places[:, model], relative) for model in (0, 1))

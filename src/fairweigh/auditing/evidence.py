@@ -44,7 +44,7 @@ def weigh(attribute: Attribute, cells: OutcomeCells, weighted: bool | None = Non
     exact = GroupCounts(cells, seen, seen).readings()
     uneven = cells.uneven(unknown) if weighted is None else weighted
     if attribute.model is None and not (uneven and unknown.any() and seen.any()):
-        return GroupEvidence(attribute, "counted", counted, Readings([exact]))
+        return GroupEvidence(attribute, "counted", counted, Readings(exact))
     what = f'pairs of groups of "{attribute.name}" to estimate, over all labels and decisions'
     limits.check(seen.size * len(seen), MOST_COVARIANCES, what)
     if attribute.model is not None:
@@ -52,15 +52,15 @@ def weigh(attribute: Attribute, cells: OutcomeCells, weighted: bool | None = Non
     scaled = GroupCounts.estimated(cells, seen, diagonal(seen)).readings()
     # A few who decline may well be people of another kind, and then the plain counts are right.
     if not weighted and (unknown <= FEW * cells.sizes + 1).all():
-        return GroupEvidence(attribute, "counted", counted, Readings([[*exact, *scaled]]))
-    return GroupEvidence(attribute, "weighted", counted, Readings([scaled]))
+        return GroupEvidence(attribute, "counted", counted, Readings([*exact, *scaled]))
+    return GroupEvidence(attribute, "weighted", counted, Readings(scaled))
 
 
 def _from_probabilities(
     attribute: Attribute, model: GroupModel, cells: OutcomeCells
 ) -> GroupEvidence:
     readings = model.readings(cells)
-    bracket = Readings([[each for counts in readings for each in counts.readings()]])
+    bracket = Readings([each for counts in readings for each in counts.readings()])
     counts, nobody = readings[0].counts, np.zeros(len(cells.sizes))
     if attribute.known.any():
         return GroupEvidence(attribute, "corrected", np.vstack([counts, nobody, nobody]), bracket)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fairweigh.auditing.comparing import Rules
 from fairweigh.auditing.measures import Measures
+from fairweigh.data.groups import UNKNOWN_GROUP
 
 Labels = Literal["none", "even", "uneven", "one-sided"]
 
@@ -17,7 +18,8 @@ class Figures(Measures):
 
     `labels` says how the labels are spread over the decisions. `decision` and `meaning` are those
     of the outcomes. The first `periods` segments of the column `by` follow one another in time.
-    `stated` is False if nothing said that being selected is the good outcome.
+    `stated` is False if nothing said that being selected is the good outcome. `classes` is how
+    many the labels have.
     """
 
     baseline: Measures | None
@@ -38,6 +40,7 @@ class Figures(Measures):
     baseline_name: str
     label_name: str
     stated: bool
+    classes: int
     decision: str | None
     meaning: str
     threshold: float | None
@@ -50,6 +53,13 @@ class Figures(Measures):
     @property
     def multiclass(self) -> bool:
         return len(self.overall) > 1
+
+    def groups_left_out(self) -> list[str]:
+        """The groups of single attributes that are too small or too rare to be compared."""
+        singles = self.by_attribute.loc[~self.by_attribute["combined"], "attribute"]
+        groups = self.by_group[self.by_group["attribute"].isin(singles)]
+        left_out = ~groups["compared"] & (groups["group"] != UNKNOWN_GROUP)
+        return list(groups.loc[left_out, "group"].unique())
 
     @property
     def tolerance(self) -> float:

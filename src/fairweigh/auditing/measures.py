@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from itertools import product
 from operator import itemgetter
 from typing import Any
 
@@ -15,28 +16,27 @@ from fairweigh.auditing.comparing import Compared
 from fairweigh.data.groups import UNKNOWN_GROUP
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Mask
-from fairweigh.stats import intervals
+from fairweigh.stats import intervals, significance
 from fairweigh.stats.cells import RATES
 from fairweigh.stats.counts import GroupCounts
-from fairweigh.stats.intervals import ALPHA, TAIL, Estimate, Rates
+from fairweigh.stats.intervals import ALPHA, Estimate, Rates
 from fairweigh.stats.readings import Readings
 from fairweigh.stats.verdicts import (
     ERROR_RATES,
     HEADLINE,
     INCONCLUSIVE,
     METRICS,
-    NOT_MEASURABLE,
+    PARITY,
     Judge,
+    JudgedGap,
     Named,
+    four_fifths,
     round_up,
 )
 
-FOUR_FIFTHS = 0.8
 SIZES = ("count", "labelled", "positives", "selected")
 RATE_COLUMNS = [f"{rate}{end}" for rate in RATES for end in ("", "_low", "_high")]
-GAP_COLUMNS = ["attribute", "metric", "value", "low", "high", "verdict", "more_rows"]
-GAP_COLUMNS += ["more_rows_if_equal", "rate", "higher", "lower", "pair_gap", "highest", "lowest"]
-GAP_COLUMNS += ["class"]
+GAP_COLUMNS = ["attribute", "metric", *(field.name for field in fields(JudgedGap)), "class"]
 Columns = dict[str, Any]
 
 
@@ -72,20 +72,21 @@ def measure(
 ) -> Measures:
     """`model` is the position of its decisions among those of the cells."""
     tables: dict[str, list[Any]] = defaultdict(list)
+    worst_cells = [_worst_cell(groups, outcomes.classes, model) for groups in attributes]
     for position, target in enumerate(outcomes.targets):
         label = {"class": outcomes.classes[target]}
         columns = _rate_columns(everyone, everyone.rates(target, model), target, model)
         tables["overall"].append(pd.DataFrame(columns | label)[:1])
         scored = outcomes.scores is not None and outcomes.scores.size and attributes
         calibration = ScoreBands(outcomes, position) if scored else None
-        for groups in attributes:
+        for groups, worst_cell in zip(attributes, worst_cells, strict=True):
             about = {"attribute": groups.attribute.name}
             names = np.array([*groups.attribute.groups, UNKNOWN_GROUP], dtype=object)
             rates = groups.rates(target, model)
             judged = groups.judged(rates)
             reference = groups.reference(judged.best["selection_rate"])
             columns = _rate_columns(groups, rates, target, model)
-            own = _ratios(judged, reference)
+            own = _against_reference(groups, judged, reference)
             if calibration:
                 by_score, by_band = calibration.measure(groups, reference)
                 own |= {k: np.where(groups.shown, v, np.nan) for k, v in by_score.items()}
@@ -94,16 +95,19 @@ def measure(
                 tables["calibration"].append(bands[bands["labelled"] > 0])
             columns |= {key: np.r_[values, np.nan] for key, values in own.items()}
             columns["compared"] = np.r_[groups.compared, False]
+            columns["too_rare"] = np.r_[groups.too_rare, False]
             by_group = pd.DataFrame({**about, "group": names, **columns, **label})
             tables["by_group"].append(by_group[columns["count"] > 0])
             summary = _summary(groups, judged, judge, reference)
-            tables["by_attribute"].append(about | summary | label)
+            summary["weighted_ratio"] = _by_weighting(groups, target, model)
+            tables["by_attribute"].append(about | summary | worst_cell | label)
             for metric in METRICS:
-                row = judge.judge(metric, judged, groups.attribute.groups)
-                if advise and row["verdict"] == INCONCLUSIVE:
-                    row |= judge.advice(metric, judged, groups.rows.sum())
-                tables["gaps"].append({**about, "metric": metric, **row, **label})
+                gap = judge.judge(metric, judged, groups.attribute.groups)
+                if advise and gap.verdict == INCONCLUSIVE:
+                    gap = judge.advised(gap, metric, judged, groups.rows.sum())
+                tables["gaps"].append({**about, "metric": metric, **vars(gap), **label})
     group_columns = ["attribute", "group", *SIZES, *RATE_COLUMNS, "withheld", "compared", "class"]
+    group_columns += ["too_rare"]
     summaries = tables["by_attribute"]
     return Measures(
         overall=joined(tables["overall"], []),
@@ -132,7 +136,7 @@ def _rate_columns(groups: Compared, rates: Readings[Named], target: int, model: 
     unknown = GroupCounts(groups.cells, rest, rest).rates(target, model)
     columns = _size_columns(groups, bool(rest.any()), groups.cells.people(target, model))
     for name in RATES:
-        known = rates.map(itemgetter(name)).estimate(lambda r, share: r.estimate(TAIL * share))
+        known = rates.map(itemgetter(name)).estimate(Rates.estimate)
         columns |= Estimate(*np.c_[np.array(known), unknown[name].estimate()]).named(name)
     return columns
 
@@ -153,33 +157,34 @@ def _size_columns(groups: Compared, unknown_shown: bool, kinds: dict[str, Mask])
     }
 
 
-def _ratios(rates: Readings[Named], reference: int | None) -> Columns:
-    selection = rates.map(lambda named: named["selection_rate"])
+def _against_reference(groups: Compared, rates: Readings[Named], reference: int | None) -> Columns:
+    """Each group's impact ratio, and the p-value of its difference in selection rates."""
+    selection = rates.map(itemgetter("selection_rate"))
     if reference is None:
         undefined = selection.best.values * np.nan
-        return Estimate(undefined, undefined, undefined).named("impact_ratio")
-    found = selection.estimate(lambda rate, share: intervals.over(rate, reference, TAIL * share))
-    return found.named("impact_ratio")
+        ratio, p_values = Estimate(undefined, undefined, undefined), undefined
+    else:
+        ratio = selection.estimate(lambda rate: intervals.over(rate, reference))
+        if groups.evidence.source == "counted":
+            p_values = significance.from_counts(selection.best, reference)
+        else:
+            gaps = selection.estimate(lambda rate: intervals.minus(rate, reference))
+            p_values = significance.from_interval(gaps)
+    return {**ratio.named("impact_ratio"), "p_value": p_values}
 
 
 def _summary(
     groups: Compared, rates: Readings[Named], judge: Judge, reference: int | None
 ) -> Columns:
     attribute, source = groups.attribute, groups.evidence.source
-    ratio = rates.estimate(
-        lambda named, s: intervals.ratio(named["selection_rate"], judge.alpha * s, TAIL * s)
-    )
-    rule = "passes" if ratio.low >= FOUR_FIFTHS else INCONCLUSIVE
-    rule = "fails" if ratio.high < FOUR_FIFTHS else rule
-    accuracy = rates.estimate(lambda named, s: intervals.smallest(named["accuracy"], TAIL * s))
-    bracketed = source in ("probabilities", "confirmed")
+    accuracy = rates.estimate(lambda named: intervals.smallest(named["accuracy"]))
     worst = None if math.isnan(accuracy.value) else np.nanargmin(rates.best["accuracy"].values)
     return {
         "groups": len(attribute.groups),
         "unknown": round(groups.evidence.counted[-2].sum()),
         "reference": None if reference is None else attribute.groups[reference],
-        **ratio.named("impact_ratio"),
-        "four_fifths": NOT_MEASURABLE if math.isnan(ratio.value) else rule,
+        **judge.rate_ratio("selection_rate", rates).named("impact_ratio"),
+        "four_fifths": four_fifths(judge.ratio(PARITY, rates)),
         "worst_group": None if worst is None else attribute.groups[worst],
         **accuracy.named("worst_accuracy"),
         "binned": attribute.binned,
@@ -187,24 +192,45 @@ def _summary(
         "from_probabilities": attribute.chances is not None,
         "source": source,
         "known": int(attribute.known.sum() if attribute.chances is not None else groups.rows.sum()),
-        "weighted_ratio": _by_weighting(rates) if bracketed else None,
+        "match_rates": attribute.model.match_rates if attribute.model else {},
     }
 
 
-def _by_weighting(rates: Readings[Named]) -> float:
-    """The impact ratio at the other end of the probabilities' bracket."""
-    return float(intervals.ratio(rates.brackets[0][-1]["selection_rate"]).value)
+def _worst_cell(groups: Compared, classes: list[str], model: int) -> Columns:
+    """The label and group whose people the model gets right least often: worst-group accuracy."""
+
+    def side_by_side(by_label: Sequence[Rates]) -> Rates:
+        hits, rows = np.hstack([(rates.hits, rates.rows) for rates in by_label])
+        return Rates(hits, rows)
+
+    by_label = [groups.rate("true_positive_rate", label, model) for label in range(len(classes))]
+    cells = Readings.together(by_label).map(side_by_side)
+    accuracy = cells.estimate(intervals.smallest)
+    group = label = None
+    if not math.isnan(accuracy.value):
+        names = list(product(classes, groups.attribute.groups))
+        label, group = names[np.nanargmin(cells.best.values)]
+    where = {"worst_cell_group": group, "worst_cell_label": label}
+    return where | accuracy.named("worst_cell_accuracy")
 
 
-def rows_to_measure(everyone: Compared, targets: list[int], tolerance: float) -> dict[str, float]:
-    """The rows in each of two groups that would bound each gap by `tolerance`, were there none."""
-    judge, needed = Judge(tolerance), {}
+def _by_weighting(groups: Compared, target: int, model: int) -> float | None:
+    """The impact ratio as it is usually taken from probabilities, which understates a gap."""
+    if (counts := groups.evidence.by_weighting) is None:
+        return None
+    selection = counts.rate(*counts.terms("selection_rate", target, model))
+    return float(intervals.ratio(selection.among(groups.compared)).value)
+
+
+def rows_to_measure(everyone: Compared, targets: list[int], judge: Judge) -> dict[str, float]:
+    """The rows in each of two groups that would give each gap a verdict, were there none."""
+    judge, needed = replace(judge, alpha=ALPHA), {}
     for metric in HEADLINE:
         rows = []
         for target in targets:
             rates = everyone.evidence.tallies.best.rates(target)
             total = rates["selection_rate" if metric == HEADLINE[0] else "accuracy"].rows[0] or 1
             each = {name: Rates(*np.tile(rate[:2], 2) / total) for name, rate in rates.items()}
-            rows.append(judge.rows_to_settle(metric, Readings([[each]]), 1))
+            rows.append(judge.rows_to_settle(metric, Readings([each]), 1))
         needed[metric] = round_up(float(np.max(rows)))
     return needed

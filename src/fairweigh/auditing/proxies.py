@@ -4,6 +4,7 @@ Every figure is an AUC on rows that the probe was not fitted on: for each group 
 averaged by the groups' sizes.
 """
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,11 @@ MOST_ROWS = 20_000
 FEWEST_ROWS = 20
 MOST_GROUPS = 6
 MOST_INPUTS = 50
+MOST_PAIRED = 10
+FINE_BINS = 200
+SINGLE_ROUNDS, DETAIL_ROUNDS = 8, 2
+LEARNING_RATE = 0.4
+PRIOR_ROWS = 10  # of no effect, in each cell of a table
 MOST_COMPONENTS = 24
 SHOWN = 5
 COLUMNS = ["attribute", "source", "column", "auc", "rows"]
@@ -84,18 +90,6 @@ def _shares(column: Input, groups: Codes) -> Floats:
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
-def _boosting(**settings: Any) -> Any:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    return HistGradientBoostingClassifier(
-        max_iter=40, max_leaf_nodes=12, min_samples_leaf=10, early_stopping=False, **settings
-    )
-
-
-def _probe(model: Any, features: Floats, groups: Codes) -> float:
-    return _auc(groups[1::2], model.fit(features[::2], groups[::2]).predict_proba(features[1::2]))
-
-
 def _from_inputs(inputs: list[Input], groups: Codes) -> list[tuple[str, str | None, float]]:
     inputs = [column for column in inputs if np.ptp(column.codes[::2])]
     if not inputs:
@@ -103,24 +97,62 @@ def _from_inputs(inputs: list[Input], groups: Codes) -> list[tuple[str, str | No
     alone = [_auc(groups[1::2], _shares(c, groups)[c.codes[1::2]]) for c in inputs]
     order = np.argsort(alone)[::-1]
     best = [inputs[position] for position in order[:MOST_INPUTS]]
-    features = np.column_stack([c.codes if c.values is None else c.values for c in best])
-    model = _boosting(categorical_features=[c.values is None for c in best], random_state=0)
     singles = [("column", inputs[position].name, alone[position]) for position in order[:SHOWN]]
-    return [("inputs", None, _probe(model, features.astype(float), groups)), *singles]
+    together = max(_auc(groups[1::2], _boosted_tables(best, groups)), *alone)
+    return [("inputs", None, together), *singles]
+
+
+def _boosted_tables(inputs: list[Input], groups: Codes) -> Floats:
+    """The odd rows' scores for each group, from a model that was fitted on the even rows.
+
+    The model adds up a table for each input, and one for each pair of the first few. It is boosted
+    on squared error. Trees would need scikit-learn, which takes longer to import than a small audit
+    takes to run.
+    """
+    singles = [(column.codes, column.size) for column in inputs]
+    fine = [_finely_cut(column.values) for column in inputs if column.values is not None]
+    pairs = [
+        (first.codes * second.size + second.codes, first.size * second.size)
+        for first, second in combinations(inputs[:MOST_PAIRED], 2)
+    ]
+    members = np.eye(groups.max() + 1)[:, groups[::2]]
+    residuals = members - members.mean(axis=1, keepdims=True)
+    scores = np.zeros((len(members), len(groups) // 2))
+    for codes, size in singles * SINGLE_ROUNDS + (fine + pairs) * DETAIL_ROUNDS:
+        fitted, unseen = codes[::2], codes[1::2]
+        rows = np.bincount(fitted, minlength=size)
+        sums = np.array([np.bincount(fitted, residual, size) for residual in residuals])
+        table = sums / (rows + PRIOR_ROWS)
+        # A table that explains no more than chance would is noise.
+        by_chance = np.mean(residuals**2, axis=1).sum() * (rows / (rows + PRIOR_ROWS)).sum()
+        if (table * sums).sum() > by_chance:
+            residuals -= LEARNING_RATE * table[:, fitted]
+            scores += LEARNING_RATE * table[:, unseen]
+    return scores.T
+
+
+def _finely_cut(values: Floats) -> tuple[Codes, int]:
+    """Codes for narrow bins, and how many there are. Numbers may be codes, as for jobs."""
+    values = np.nan_to_num(values)  # the coarse levels tell blanks apart
+    cuts = np.unique(np.quantile(values[::2], np.linspace(0, 1, FINE_BINS)))
+    return cuts.searchsorted(values), len(cuts) + 1
 
 
 def _from_vectors(vectors: Floats, groups: Codes) -> float:
     """A linear probe finds a faint direction, and trees find a bent boundary, so both vote."""
     from sklearn.decomposition import PCA
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-    from sklearn.ensemble import VotingClassifier
+    from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
     from sklearn.pipeline import make_pipeline
 
     vectors = vectors[:, np.ptp(vectors[::2], axis=0) > 0]
     if not vectors.size:
         return 0.5
     components = PCA(min(MOST_COMPONENTS, *vectors[::2].shape), random_state=0)
-    trees = make_pipeline(components, _boosting(random_state=0))
+    boosting = HistGradientBoostingClassifier(
+        max_iter=40, max_leaf_nodes=12, min_samples_leaf=10, early_stopping=False, random_state=0
+    )
+    trees = make_pipeline(components, boosting)
     linear = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
     both = VotingClassifier([("linear", linear), ("trees", trees)], voting="soft")
-    return _probe(both, vectors, groups)
+    return _auc(groups[1::2], both.fit(vectors[::2], groups[::2]).predict_proba(vectors[1::2]))

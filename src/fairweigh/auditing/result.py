@@ -2,35 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
 from fairweigh.auditing.figures import Figures
+from fairweigh.auditing.gate import Check, check_audit
 from fairweigh.auditing.hiring import hiring_table
 from fairweigh.auditing.reporting import audit_report
-from fairweigh.auditing.words import METRIC_NAMES, points, topic
-from fairweigh.common.errors import InputError
 from fairweigh.report import Report, Section
 from fairweigh.report.document import Reported
-from fairweigh.stats.verdicts import HEADLINE
-
-
-@dataclass(frozen=True)
-class Check:
-    """Whether gaps stay within a limit, with a sentence that says why."""
-
-    status: Literal["pass", "fail", "inconclusive"]
-    message: str
-
-    @property
-    def failed(self) -> bool:
-        return self.status == "fail"
-
-
-def check_limit(limit: float) -> None:
-    if not 0 <= limit < 1:
-        raise InputError(f"The gap to fail above is a fraction, such as 0.1, but it is {limit}.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,41 +57,13 @@ class AuditResult(Figures, Reported):
         """The report, with further `sections` after the audit's own and more facts on its card."""
         return audit_report(self.published, title, sections, card or {})
 
-    def check(self, limit: float) -> Check:
-        """Judge the report's parity and equalized-odds gaps against `limit`, segments' included.
+    def check(self, limit: float | None = None, *, min_impact_ratio: float | None = None) -> Check:
+        """Judge the report's figures, its segments' included, against either limit or both.
 
-        It fails if an interval lies wholly above the limit, and passes if none reaches above it.
+        It fails if an interval lies wholly beyond a limit, and passes if none reaches beyond one.
+
+        Args:
+            limit: The largest gap allowed in demographic parity and in equalized odds.
+            min_impact_ratio: The least that the lowest selection rate may be, over the highest.
         """
-        check_limit(limit)
-        if self.by_attribute.empty or (self.by_attribute["groups"] < 2).all():
-            raise InputError(
-                "No gap was measured, so none can be checked against a limit. "
-                "Give a sensitive column with two groups or more."
-            )
-        shown = self.published
-        tables = [shown.gaps, *([shown.segments.gaps] if shown.segments else [])]
-        gaps = pd.concat(tables, ignore_index=True)
-        gaps = gaps[gaps["metric"].isin(HEADLINE)]
-        measured = gaps.dropna(subset="value")
-
-        def worst(end: str) -> str:
-            row = measured.loc[measured[end].idxmax()]
-            where = f' in "{row["segment"]}"' if pd.notna(row.get("segment")) else ""
-            return (
-                f"{METRIC_NAMES[row['metric']]} by {topic(row, self)}{where}: a gap of "
-                f"{points(row['value'])} points ({points(row['low'])} to {points(row['high'])})"
-            )
-
-        allowed = f"the limit of {100 * limit:g} points"
-        if (measured["low"] > limit).any():
-            return Check("fail", f"{worst('low')}, which is above {allowed}.")
-        if (measured["high"] > limit).any():
-            return Check("inconclusive", f"{worst('high')}, which may be above {allowed}.")
-        if self.constant:
-            return Check("inconclusive", "The classifier is constant, so its gaps mean nothing.")
-        if measured.empty:
-            return Check("inconclusive", "No gap could be measured.")
-        if len(measured) < len(gaps) or shown.lacking_error_rates():
-            unmeasured = "but some lack the labelled rows to measure them"
-            return Check("inconclusive", f"The gaps measured are within {allowed}, {unmeasured}.")
-        return Check("pass", f"Every gap is within {allowed}.")
+        return check_audit(self.published, limit, min_impact_ratio)

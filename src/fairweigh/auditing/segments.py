@@ -57,7 +57,7 @@ def by_segment(
         own = cells.take(part.rows)
         segments[name] = [Compared.of(a, own, rules, a.name in weighted) for a in part.attributes]
     looks = sum(len(attributes) - 1 for attributes in segments.values())
-    judge = Judge(rules.tolerance, shared_alpha(outcomes, looks) / 2)
+    judge = Judge(rules.tolerance, shared_alpha(outcomes, looks) / 2, not outcomes.stated)
     each = {
         name: measure(outcomes, everyone, attributes, judge, advise=False)
         for name, (everyone, *attributes) in segments.items()
@@ -128,9 +128,7 @@ def find_patterns(
 
 
 def _differences(rates: list[Readings[Named]], rate: str, base: int, tail: float) -> Differences:
-    found = [
-        r.estimate(lambda n, share: intervals.minus(n[rate], base, tail * share)) for r in rates
-    ]
+    found = [r.estimate(lambda named: intervals.minus(named[rate], base, tail)) for r in rates]
     estimates = Estimate(*np.array(found).swapaxes(0, 1))
     rows = np.array([reading.best[rate].rows for reading in rates])
     weights = rows * rows[:, [base]] / np.maximum(rows + rows[:, [base]], 1)

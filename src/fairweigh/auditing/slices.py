@@ -10,11 +10,11 @@ from heapq import nlargest
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from fairweigh.auditing.inputs import MOST_LEVELS, Input, name_for
 from fairweigh.data.texts import Words, as_texts, is_free_text, parts, split_words, voters
 from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.stats import significance
 from fairweigh.stats.intervals import ALPHA, Rates
 
 FEWEST_ROWS = 20  # In each half. Fewer would say little, and could point to a person.
@@ -53,16 +53,14 @@ def worst_slices(inputs: list[Input], wrong: Mask, missed: Mask | None) -> pd.Da
 
     The rows must be in random order. `missed` marks the errors that are missed positives.
     """
-    from scipy.stats import hypergeom
-
     half = len(wrong) // 2
     candidates = _search(inputs, wrong[:half]) if half >= 2 * FEWEST_ROWS else []
     wrong, found = wrong[half:], []
     for conditions in candidates:
         inside = _holds(conditions)[half:]
         rows, errors = int(inside.sum()), int(wrong[inside].sum())
-        # Fisher's exact test, one-sided, with Bonferroni's correction.
-        p_value = hypergeom.sf(errors - 1, len(wrong), wrong.sum(), rows) * len(candidates)
+        p_value = significance.exceeds(errors, rows, wrong.sum() - errors, len(wrong) - rows)
+        p_value *= len(candidates)  # Bonferroni's correction
         if rows >= FEWEST_ROWS and p_value <= ALPHA:
             low, high = Rates(np.array([errors]), np.array([rows])).limits()
             misses = np.nan if missed is None else missed[half:][inside].sum() / rows
@@ -170,6 +168,8 @@ def read_phrases(
 
 def _suggested(texts: list[str], wrong: Mask) -> list[Phrase]:
     """The common phrases whose texts have the most errors beyond the usual."""
+    from scipy import sparse  # slow to import
+
     part = next(parts([*map(len, texts)], MOST_CHARACTERS, MOST_TEXTS))
     texts, wrong = texts[part], wrong[part]
     distinct, votes = voters(texts)

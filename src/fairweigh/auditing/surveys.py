@@ -164,7 +164,7 @@ def _margins(cells: OutcomeCells, asked: Floats, targets: list[int]) -> pd.DataF
     for share in GROUP_SHARES:
         seen = np.outer([share, 1 - share], asked)
         tally = GroupCounts.estimated(cells, seen, diagonal(seen))
-        rates = [Readings([[tally.rates(target)]]) for target in targets]
+        rates = [Readings([tally.rates(target)]) for target in targets]
         margins = {m: np.max([Judge(0).estimate(m, r).high for r in rates]) for m in HEADLINE}
         rows.append({"share": share, **margins})
     return pd.DataFrame(rows)

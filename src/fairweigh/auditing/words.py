@@ -10,7 +10,7 @@ from fairweigh.auditing.differences import BETTER, UNCLEAR, WORSE
 from fairweigh.auditing.figures import Figures
 from fairweigh.report import Tone
 from fairweigh.report.blocks import shown
-from fairweigh.stats.verdicts import GAP, INCONCLUSIVE, NO_GAP, NOT_MEASURABLE
+from fairweigh.stats.verdicts import FOUR_FIFTHS, GAP, INCONCLUSIVE, NO_GAP, NOT_MEASURABLE
 
 Row = Mapping[str, Any]
 
@@ -41,8 +41,12 @@ GLOSSARY = {
     "ratio below 0.8 is a sign of adverse impact.",
     "Likely range": "A sample gives only an estimate. The bar or small figures beside it show "
     "where the true value is likely to be (a 95% confidence interval).",
-    "Verdict": '"No gap" means that the whole range is under the tolerance. Otherwise, "gap" means '
-    'that the range is above zero, and "inconclusive" that the data can\'t tell.',
+    "Verdict": '"No gap" means that the whole range is under the tolerance and, for selection, '
+    'that the impact ratio is surely 0.8 or more. Otherwise, "gap" means that the range is above '
+    'zero, and "inconclusive" that the data can\'t tell.',
+    "p-value": "How often chance alone would put a group's selection rate this far from the "
+    "reference group's. Under 0.05 is usually called significant. Unlike a verdict, it makes no "
+    "allowance for the number of groups compared.",
 }
 ERROR_GLOSSARY = {
     "Rightly selected": "Of those whose label says that they should be selected, the share who "
@@ -78,6 +82,17 @@ def points(fraction: float) -> str:
     return shown(fraction, "points")
 
 
+def ratio_text(ratio: float, limit: float = FOUR_FIFTHS) -> str:
+    """With the digits that it takes for a ratio under the `limit` not to read as the limit.
+
+    >>> ratio_text(0.8), ratio_text(0.797), ratio_text(0.7999)
+    ('0.80', '0.797', '0.799')
+    """
+    if ratio < limit <= round(ratio, 2):
+        return f"{min(ratio, limit - 0.001):.3f}"
+    return shown(ratio, ".2f")
+
+
 def topic(row: Row, figures: Figures) -> str:
     """The attribute that a row is about, with its class if there are several."""
     attribute: str = row["attribute"]
@@ -105,6 +120,19 @@ def worded(heading: str, figures: Figures) -> str:
     if not approves(figures):
         return heading
     return heading.replace("Selected", "Approved").replace("selected", "approved")
+
+
+def both_ways(figures: Figures) -> str:
+    """Why a ratio was taken both ways round, and how to have it taken one way."""
+    if figures.multiclass:
+        return (
+            "Nothing says which class people want, so each ratio must hold for the people outside "
+            'its class too. To audit one class, name it with the setting "pos label".'
+        )
+    return (
+        "Nothing says that people want to be selected, so the ratio must hold for those not "
+        'selected too. Say which decision they want with the setting "selected".'
+    )
 
 
 def label_is(figures: Figures, label: str, truly: bool = True) -> str:

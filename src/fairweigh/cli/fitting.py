@@ -47,6 +47,6 @@ def conclude(done: "Trained", job: "FitJob") -> None:
     say(f"The model is {done.model_file}")
     if gates.harm:
         stop(f"Failed: {gates.harm}", GAP_ABOVE_LIMIT)
-    if gates.target and gates.target.failed:
+    if gates.target is not None and gates.target.failed:
         stop(f"Failed: {gates.target.message}", GAP_ABOVE_LIMIT)
     judge(done.comparison.audit, job.standard.fail_above)

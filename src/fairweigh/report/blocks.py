@@ -13,7 +13,8 @@ UNDEFINED = "–"
 
 
 def shown(value: Any, style: str = "") -> str:
-    """A value for a reader. `style` is a format specification, or "points" for a gap.
+    """A value for a reader. `style` is a format specification, "points" for a gap, or "p" for a
+    p-value.
 
     >>> shown(0.1234, ".1%"), shown(0.1234, "points"), shown(12345), shown(float("nan"))
     ('12.3%', '12.3', '12,345', '–')
@@ -28,6 +29,8 @@ def shown(value: Any, style: str = "") -> str:
         return str(value)
     if style == "points":
         return f"{100 * float(value):z.1f}"
+    if style == "p":
+        return "< 0.001" if value < 0.001 else f"{value:.3f}"
     return format(value, style or ("," if isinstance(value, int | np.integer) else ",.4g"))
 
 

@@ -14,6 +14,7 @@ from fairweigh.data.values import Codes, Floats, Mask
 
 ALPHA = 0.05  # The chance that an interval may miss: all intervals are 95% ones.
 TAIL = ALPHA / 2
+RATIO_DIGITS = 12  # Unrounded, 60% over 75% comes to a hair under four fifths.
 
 
 class Estimate(NamedTuple):
@@ -56,6 +57,10 @@ class Rates(NamedTuple):
 
     def scaled(self, factor: Floats | float) -> "Rates":
         return self._replace(hits=self.hits * factor, rows=self.rows * factor)
+
+    def complement(self) -> "Rates":
+        """The share of each group that is not a hit."""
+        return self._replace(hits=self.rows - self.hits)
 
     def pooled(self) -> "Rates":
         """The same groups, all at their common rate."""
@@ -115,7 +120,8 @@ def ratio(rates: Rates, alpha: float = ALPHA, tail: float = TAIL) -> Estimate:
     least = _furthest(_logs(rates, alpha / _pairs(rates)), rates.correlation, upper=False)
     most = _furthest(_logs(rates, tail), rates.correlation, upper=True) if values.all() else None
     floor = math.exp(-most.limit) if most else 0.0
-    return Estimate(float(values.min() / values.max()), floor, math.exp(-max(least.limit, 0)))
+    value = round(float(values.min() / values.max()), RATIO_DIGITS)
+    return Estimate(value, floor, math.exp(-max(least.limit, 0)))
 
 
 def smallest(rates: Rates, tail: float = TAIL) -> Estimate:
@@ -134,7 +140,7 @@ def minus(rates: Rates, base: int, tail: float = TAIL) -> Estimate:
 
 def over(rates: Rates, base: int, tail: float = TAIL) -> Estimate:
     """Each group's rate over that of the group `base`."""
-    values = rates.values / (rates.values[base] or np.nan)
+    values = (rates.values / (rates.values[base] or np.nan)).round(RATIO_DIGITS)
     with np.errstate(invalid="ignore"):
         _, low, high = np.exp(_from_base(_logs(rates, tail), rates.correlation, base))
     undefined = values * 0

@@ -1,8 +1,4 @@
-"""One interval from several ways of estimating the same figure.
-
-A reading is the rates under one assumption, such as that surnames play no part in a decision. A
-bracket is readings that the truth should lie between. Plain counts are one bracket of one reading.
-"""
+"""One interval from several ways of estimating the same figure."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,39 +10,33 @@ from fairweigh.stats.intervals import Estimate
 
 T = TypeVar("T", covariant=True)
 U = TypeVar("U")
-# The part of the chance of a miss that each of two brackets may have.
-SHARES = (0.7, 0.3)
 
 
 @dataclass(frozen=True)
 class Readings(Generic[T]):
-    """An interval spans all the readings of a bracket, and a second bracket can only narrow it.
+    """A figure under `each` of some assumptions that the data can't choose between.
 
-    The value shown is that of the `best` reading, which is the very first.
+    One such is that people who decline to give their group are like those who give it. The first
+    reading is the `best`, and gives the value. An interval spans them all. Plain counts have one.
     """
 
-    brackets: Sequence[Sequence[T]]
+    each: Sequence[T]
+
+    @classmethod
+    def together(cls, figures: Sequence["Readings[U]"]) -> "Readings[tuple[U, ...]]":
+        """Several figures that were read in the same ways, side by side in each reading."""
+        return Readings(list(zip(*(figure.each for figure in figures), strict=True)))
 
     @property
     def best(self) -> T:
-        return self.brackets[0][0]
+        return self.each[0]
 
     def map(self, change: Callable[[T], U]) -> "Readings[U]":
-        return Readings([list(map(change, bracket)) for bracket in self.brackets])
+        return Readings([change(reading) for reading in self.each])
 
-    def estimate(self, measure: Callable[[T, float], Estimate]) -> Estimate:
-        """`measure` takes a reading, and the factor for its chances of a miss."""
-        if len(self.brackets) == 1 == len(self.brackets[0]):
-            return measure(self.best, 1.0)
-        shares = SHARES if len(self.brackets) > 1 else (1.0,)
-        found = [
-            np.array([measure(reading, share) for reading in bracket])
-            for bracket, share in zip(self.brackets, shares, strict=True)
-        ]
-        lows = [np.fmin.reduce(bracket[:, 1]) for bracket in found]
-        highs = [np.fmax.reduce(bracket[:, 2]) for bracket in found]
-        low, high = np.fmax.reduce(lows), np.fmin.reduce(highs)
-        # Where brackets don't meet, the last is the one that assumes least.
-        low, high = np.where(low > high, [lows[-1], highs[-1]], [low, high])
-        value = found[0][0, 0]
-        return Estimate(value, np.minimum(low, value), np.maximum(high, value))
+    def estimate(self, measure: Callable[[T], Estimate]) -> Estimate:
+        if len(self.each) == 1:
+            return measure(self.best)
+        values, lows, highs = np.array([measure(reading) for reading in self.each]).swapaxes(0, 1)
+        low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
+        return Estimate(values[0], np.minimum(low, values[0]), np.maximum(high, values[0]))

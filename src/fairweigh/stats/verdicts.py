@@ -1,9 +1,12 @@
-"""Gaps between groups, their verdicts, and the rows that would settle an open one."""
+"""Gaps between groups, their verdicts, and the rows that would settle an open one.
+
+A verdict weighs the difference between rates and their ratio. The difference alone would call 2%
+against 5% no gap.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -23,54 +26,113 @@ METRICS = {
     "predictive_equality": ("false_positive_rate",),
 }
 HEADLINE = ("demographic_parity", "equalized_odds")
+PARITY = HEADLINE[0]
+FOUR_FIFTHS = 0.8  # 29 CFR 1607.4(D)
 MOST_DOUBLINGS = 32
 # Equal rates still differ by chance in a sample. With an interval that reaches only this share of
-# the tolerance, two equal groups get "no gap" four times in five: 1.96 / (1.96 + 1.28).
+# its limit, two equal groups get "no gap" four times in five: 1.96 / (1.96 + 1.28).
 ROOM_FOR_CHANCE = 0.6
 
 Named = Mapping[str, Rates]
 
 
 @dataclass(frozen=True)
+class JudgedGap:
+    """One metric's gap between the groups of one attribute.
+
+    Attributes:
+        value, low, high: The highest rate minus the lowest, and its interval.
+        ratio, ratio_low, ratio_high: The lowest rate over the highest, as `Judge.ratio` gives it.
+        more_rows, more_rows_if_equal: The further rows that would settle an open verdict, if the
+            rates hold and if there is no gap.
+        rate, higher, lower, pair_gap: The two groups with the best evidence of a difference.
+        highest, lowest: The two groups that are furthest apart.
+    """
+
+    value: float
+    low: float
+    high: float
+    verdict: str
+    ratio: float = math.nan
+    ratio_low: float = math.nan
+    ratio_high: float = math.nan
+    more_rows: float = math.nan
+    more_rows_if_equal: float = math.nan
+    rate: str | None = None
+    higher: str | None = None
+    lower: str | None = None
+    pair_gap: float = math.nan
+    highest: str | None = None
+    lowest: str | None = None
+
+
+@dataclass(frozen=True)
 class Judge:
-    """How gaps are judged. `alpha` is the chance of a false gap that one metric may have."""
+    """How gaps are judged. `alpha` is the chance of a false gap that one metric may have.
+
+    Where nobody said that people want to be selected, ratios are taken `both_ways`: between the
+    shares selected, and between the shares not selected.
+    """
 
     tolerance: float
     alpha: float = ALPHA
+    both_ways: bool = False
+    min_ratio: float = FOUR_FIFTHS
 
     def estimate(self, metric: str, rates: Readings[Named]) -> Estimate:
-        return rates.estimate(lambda reading, share: self._estimate(metric, reading, share))
+        """The highest rate minus the lowest."""
+        return rates.estimate(lambda reading: self._estimate(metric, reading))
 
-    def verdict(self, estimate: Estimate) -> str:
-        if math.isnan(estimate.value):
-            return NOT_MEASURABLE
-        if estimate.high < self.tolerance:
-            return NO_GAP
-        return GAP if estimate.low > 0 else INCONCLUSIVE
+    def ratio(self, metric: str, rates: Readings[Named]) -> Estimate:
+        """The lowest rate over the highest. Of several rates or ways round, it is the worst."""
+        ways = (False, True) if self.both_ways else (False,)
+        ratios = [self.rate_ratio(name, rates, way) for name in METRICS[metric] for way in ways]
+        # An error that no group suffers has no ratio, and the other error speaks for the metric.
+        worst = np.minimum if metric == PARITY else np.fmin
+        return Estimate(*map(float, worst.reduce(ratios)))
 
-    def judge(self, metric: str, rates: Readings[Named], groups: list[str]) -> dict[str, Any]:
-        """One row of `AuditResult.gaps`, without the advice."""
-        estimate = self.estimate(metric, rates)
-        row = {**estimate._asdict(), "verdict": self.verdict(estimate)}
-        if row["verdict"] == NOT_MEASURABLE:
-            return row
-        return row | self._pairs(metric, rates.best, groups)
+    def rate_ratio(self, name: str, rates: Readings[Named], complement: bool = False) -> Estimate:
+        """The ratio for one rate, or for the `complement` of that rate."""
 
-    def advice(self, metric: str, rates: Readings[Named], rows: float) -> dict[str, float]:
-        """The further rows that would settle a gap: if its rates hold, and if there is none."""
+        def ratio(named: Named) -> Estimate:
+            own = named[name].complement() if complement else named[name]
+            return intervals.ratio(own, self._alpha(name))
+
+        return rates.estimate(ratio)
+
+    def verdict(self, metric: str, rates: Readings[Named]) -> str:
+        return self._verdict(metric, self.estimate(metric, rates), rates)
+
+    def judge(self, metric: str, rates: Readings[Named], groups: list[str]) -> JudgedGap:
+        gap = self.estimate(metric, rates)
+        verdict = self._verdict(metric, gap, rates)
+        if verdict == NOT_MEASURABLE:
+            return JudgedGap(*gap, verdict)
+        judged = JudgedGap(*gap, verdict, *self.ratio(metric, rates))
+        return self._with_pairs(judged, metric, rates.best, groups)
+
+    def advised(
+        self, gap: JudgedGap, metric: str, rates: Readings[Named], rows: float
+    ) -> JudgedGap:
+        """An open `gap`, with the further rows that would settle it."""
         equal = rates.map(lambda named: {name: rate.pooled() for name, rate in named.items()})
-        strict = replace(self, tolerance=ROOM_FOR_CHANCE * self.tolerance)
-        return {
-            "more_rows": round_up(self.rows_to_settle(metric, rates, rows) - rows),
-            "more_rows_if_equal": round_up(strict.rows_to_settle(metric, equal, rows) - rows),
-        }
+        strict = replace(
+            self,
+            tolerance=ROOM_FOR_CHANCE * self.tolerance,
+            min_ratio=self.min_ratio**ROOM_FOR_CHANCE,
+        )
+        return replace(
+            gap,
+            more_rows=round_up(self.rows_to_settle(metric, rates, rows) - rows),
+            more_rows_if_equal=round_up(strict.rows_to_settle(metric, equal, rows) - rows),
+        )
 
     def rows_to_settle(self, metric: str, rates: Readings[Named], rows: float) -> float:
         """About how many rows in all give a verdict, if the rates and the mix of groups hold."""
 
         def settled(doublings: float) -> bool:
             more = rates.map(lambda named: {k: v.scaled(2**doublings) for k, v in named.items()})
-            return self.verdict(self.estimate(metric, more)) in (GAP, NO_GAP)
+            return self.verdict(metric, more) in (GAP, NO_GAP)
 
         too_few, plenty = 0.0, float(MOST_DOUBLINGS)
         while plenty - too_few > 0.1:
@@ -78,10 +140,27 @@ class Judge:
             too_few, plenty = (too_few, middle) if settled(middle) else (middle, plenty)
         return float(rows * 2**plenty) if plenty < MOST_DOUBLINGS else math.nan
 
-    def _estimate(self, metric: str, rates: Named, share: float) -> Estimate:
+    def _verdict(self, metric: str, gap: Estimate, rates: Readings[Named]) -> str:
+        if math.isnan(gap.value):
+            return NOT_MEASURABLE
+        if gap.high < self.tolerance and self._ratio_is_within(metric, gap, rates):
+            return NO_GAP
+        return GAP if gap.low > 0 else INCONCLUSIVE
+
+    def _ratio_is_within(self, metric: str, gap: Estimate, rates: Readings[Named]) -> bool:
+        """The ratio of selection rates must surely be within its limit.
+
+        No rule limits the ratio of error rates, and a good model errs too seldom ever to prove it.
+        So that ratio counts only where it is surely beyond the limit.
+        """
+        if metric == PARITY:
+            return bool(self.ratio(metric, rates).low >= self.min_ratio)
+        return not (gap.low > 0 and self.ratio(metric, rates).high < self.min_ratio)
+
+    def _estimate(self, metric: str, rates: Named) -> Estimate:
         summed = metric == "equalized_odds_sum"
-        tail = share * (TAIL / 2 if summed else TAIL)
-        parts = [intervals.gap(rates[n], share * self._alpha(n), tail) for n in METRICS[metric]]
+        tail = TAIL / 2 if summed else TAIL
+        parts = [intervals.gap(rates[n], self._alpha(n), tail) for n in METRICS[metric]]
         known = [part for part in parts if part is not UNDEFINED]
         if not known:
             return UNDEFINED
@@ -98,8 +177,9 @@ class Judge:
         # The two error rates share theirs, so equalized odds has a gap just when one of them does.
         return self.alpha / 2 if rate in ERROR_RATES else self.alpha
 
-    def _pairs(self, metric: str, rates: Named, groups: list[str]) -> dict[str, Any]:
-        """The two groups with the best evidence of a difference, and the two furthest apart."""
+    def _with_pairs(
+        self, gap: JudgedGap, metric: str, rates: Named, groups: list[str]
+    ) -> JudgedGap:
         compared = [name for name in METRICS[metric] if (rates[name].rows > 0).sum() > 1]
         pairs = {
             name: intervals.clearest_pair(rates[name].defined(), self._alpha(name))
@@ -110,14 +190,23 @@ class Judge:
         widest = max((rates[n].values for n in compared), key=lambda v: np.nanmax(v) - np.nanmin(v))
         values = rates[name].values
         higher, lower = sorted(defined[[pair.higher, pair.lower]], key=lambda group: -values[group])
-        return {
-            "rate": name,
-            "higher": groups[higher],
-            "lower": groups[lower],
-            "pair_gap": values[higher] - values[lower],
-            "highest": groups[np.nanargmax(widest)],
-            "lowest": groups[len(groups) - 1 - np.nanargmin(widest[::-1])],
-        }
+        return replace(
+            gap,
+            rate=name,
+            higher=groups[higher],
+            lower=groups[lower],
+            pair_gap=values[higher] - values[lower],
+            highest=groups[np.nanargmax(widest)],
+            lowest=groups[len(groups) - 1 - np.nanargmin(widest[::-1])],
+        )
+
+
+def four_fifths(ratio: Estimate) -> str:
+    if math.isnan(ratio.value):
+        return NOT_MEASURABLE
+    if ratio.high < FOUR_FIFTHS:
+        return "fails"
+    return "passes" if ratio.low >= FOUR_FIFTHS else INCONCLUSIVE
 
 
 def _unseen(name: str, rates: Named) -> bool:

@@ -11,8 +11,8 @@ import pandas as pd
 
 from fairweigh.auditing import Auditor, AuditResult
 from fairweigh.auditing.auditor import check_tolerance
+from fairweigh.auditing.gate import check_limits
 from fairweigh.auditing.inputs import MOST_CELLS, MOST_ROWS
-from fairweigh.auditing.result import check_limit
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
 from fairweigh.data.dataset import Dataset
@@ -42,8 +42,7 @@ class Standard:
 
     def check(self, has_groups: bool) -> None:
         check_tolerance(self.tolerance)
-        if self.fail_above is not None:
-            check_limit(self.fail_above)
+        check_limits(self.fail_above)
         if not has_groups and (self.fail_above is not None or self.bins):
             raise InputError(
                 "`fail_above` and `bins` need a column of groups. Give `sensitive_features`."

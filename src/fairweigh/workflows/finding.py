@@ -81,7 +81,7 @@ def finding(comparison: Comparison, name: str, target: Check | None) -> Iterator
     else:
         yield Text(" ".join(_fairness(comparison, name)), brief=True)
         yield Text(" ".join(_cost(comparison)), brief=True)
-    if target:
+    if target is not None:
         yield Text(target.message, TONES[target.status], brief=True)
     yield from _charts(comparison, name)
     yield from _missed_class(comparison)

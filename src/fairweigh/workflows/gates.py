@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from fairweigh.auditing.result import Check
+from fairweigh.auditing import Check
 from fairweigh.auditing.words import likely, points
 from fairweigh.report import Column
 from fairweigh.report.blocks import shown

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,7 @@ def training_report(
         "pos_label": model.pos_label_,
         "model_saved": not gates.refusal,
         "made_worse": gates.harm,
-        "target": gates.target and {"status": gates.target.status, "message": gates.target.message},
+        "target": None if gates.target is None else asdict(gates.target),
         "ordinary_accuracy": comparison.ordinary_accuracy,
         "alternatives": _alternative_rows(comparison),
         "swaps": _swaps(comparison),

@@ -22,6 +22,7 @@ from fairweigh.auditing.words import (
     worded,
 )
 from fairweigh.report import Facts, Report, Section, Text
+from fairweigh.report.glossary import glossary
 
 MOST_CHARTED = 12
 PACKAGES = ("fairweigh", "numpy", "pandas", "scipy", "scikit-learn")
@@ -48,9 +49,8 @@ def audit_report(
         Section("proxies", "What gives a person's group away", [*sections.proxies(figures)], aside),
         Section("slices", "Where the model does worst", [*sections.slices(figures)], aside),
         *more,
-        Section("terms", "What the terms mean", [Facts("", _terms(figures))]),
-        *([] if summary else [about]),
     ]
+    parts += [glossary(parts, _terms(figures)), *([] if summary else [about])]
     data = {
         "findings": [sentence.text for sentence in opening],
         "next": [step.text for step in steps],

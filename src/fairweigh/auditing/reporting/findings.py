@@ -6,17 +6,19 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.hiring import MOST_EXCLUDED
+from fairweigh.auditing.hiring import MOST_EXCLUDED, hiring_table
 from fairweigh.auditing.measures import Measures
 from fairweigh.auditing.reporting import baseline, hiring, segments
 from fairweigh.auditing.words import (
     SUBJECTS,
     TONES,
     Row,
+    both_ways,
     label_is,
     likely,
     percent,
     points,
+    ratio_text,
     rows_about,
     topic,
     verb,
@@ -24,7 +26,16 @@ from fairweigh.auditing.words import (
 from fairweigh.common.errors import listing
 from fairweigh.data.censoring import FEWEST_TO_BE_SURE
 from fairweigh.report import Text, Tone
-from fairweigh.stats.verdicts import GAP, HEADLINE, INCONCLUSIVE, METRICS, NO_GAP, NOT_MEASURABLE
+from fairweigh.stats.verdicts import (
+    FOUR_FIFTHS,
+    GAP,
+    HEADLINE,
+    INCONCLUSIVE,
+    METRICS,
+    NO_GAP,
+    NOT_MEASURABLE,
+    PARITY,
+)
 
 SEVERITY = {GAP: 0, INCONCLUSIVE: 1, NO_GAP: 2, NOT_MEASURABLE: 3}
 SOURCES = {
@@ -119,21 +130,34 @@ def _attribute(figures: Figures, about: Row) -> Finding:
     if all(row["verdict"] == NOT_MEASURABLE for row in rows):
         return f"By {name}, gaps are not measurable: {_why_not(figures, rows[0])}.", "warning"
     first, *others = (_gap(figures, row) for row in rows)
-    sentences = [f"By {name}, {first}", *_ratio(figures, about, rows[0])]
+    sentences = [f"By {name}, {first}", *_ratio(figures, rows[0])]
     sentences += [other[0].upper() + other[1:] for other in others]
     sentences.append(SOURCES.get(about["source"], "").format(known=about["known"]))
+    groups = rows_about(figures.by_group, about)
+    if len(rare := groups.loc[groups["too_rare"], "group"]):
+        sentences.append(f"Too rare to estimate, and left out: {listing(rare)}.")
     verdicts = [row["verdict"] for row in rows]
     worst = next(v for v in (GAP, INCONCLUSIVE, NOT_MEASURABLE, NO_GAP) if v in verdicts)
     return " ".join(sentences).strip(), TONES[worst]
 
 
-def _ratio(figures: Figures, about: Row, parity: Row) -> Iterator[str]:
-    if about["four_fifths"] == "fails" and not figures.multiclass:
-        ends = likely(about["impact_ratio_low"], about["impact_ratio_high"], ".2f")
-        yield (
-            f'The impact ratio of "{parity["lowest"]}" is {about["impact_ratio"]:.2f} {ends}, '
-            "which fails the four-fifths rule."
-        )
+def _ratio(figures: Figures, parity: Row) -> Iterator[str]:
+    """The impact ratio, wherever it may be under four fifths."""
+    if not parity["ratio_low"] < FOUR_FIFTHS:
+        return
+    about = rows_about(figures.by_attribute, parity).iloc[0]
+    found = (
+        f"{ratio_text(parity['ratio'])} {likely(parity['ratio_low'], parity['ratio_high'], '.2f')}"
+    )
+    if figures.multiclass:
+        yield f"The ratio of the lowest rate to the highest is {found}."
+        return
+    fails = "fails" if about["four_fifths"] == "fails" else "may fail"
+    ratio = f"is {found}, which {fails} the four-fifths rule."
+    if parity["ratio"] < about["impact_ratio"]:  # that of the people not selected
+        yield f'If being selected is unwelcome, the impact ratio of "{parity["highest"]}" {ratio}'
+    else:
+        yield f'The impact ratio of "{parity["lowest"]}" {ratio}'
 
 
 def _why_not(figures: Figures, row: Row) -> str:
@@ -152,6 +176,7 @@ def _gap(figures: Figures, row: pd.Series) -> str:
     if row["verdict"] == NO_GAP:
         partial = subject == "errors" and row["attribute"] in figures.lacking_error_rates()
         where = ", where the labels allow it to be measured" if partial else ""
+        where += ", and the impact ratio is 0.8 or more" if row["metric"] == PARITY else ""
         return f"any gap in {subject} is under {100 * figures.tolerance:g} points{where}."
     if row["verdict"] == GAP:
         return _comparison(figures, row)
@@ -191,8 +216,16 @@ def _combinations(figures: Figures) -> Iterator[Finding]:
 
 
 def advice(figures: Figures) -> list[Text]:
-    steps = [*_steps(figures)] or ["Nothing here calls for a change. Audit again as people change."]
+    steps = [*_steps(figures)] or [_nothing_found(figures)]
     return [Text(step, brief=True) for step in steps]
+
+
+def _nothing_found(figures: Figures) -> str:
+    parity = figures.gaps[figures.gaps["metric"] == PARITY]
+    singles = figures.by_attribute.loc[~figures.by_attribute["combined"], "attribute"]
+    if (parity.loc[parity["attribute"].isin(singles), "verdict"] == NOT_MEASURABLE).any():
+        return "To measure the gaps, record the groups of more people."
+    return "Nothing here calls for a change. Audit again as people change."
 
 
 def _steps(figures: Figures) -> Iterator[str]:
@@ -204,14 +237,14 @@ def _steps(figures: Figures) -> Iterator[str]:
         return
     gaps = figures.gaps[figures.gaps["metric"].isin(HEADLINE)]
     attributes = figures.by_attribute[~figures.by_attribute["combined"]]
-    if (gaps["verdict"] == GAP).any():
-        yield (
-            "Check that what the tool measures is needed for the job, and look for an alternative "
-            "that serves as well with less impact. Keep a record of both."
-            if figures.for_hiring
-            else "Look for an alternative that serves as well with a smaller gap, and keep a "
-            'record of the search. The command "fairweigh adjust" does both, from the scores.'
-        )
+    if _has_gap(figures) or (figures.segments and _has_gap(figures.segments)):
+        yield _alternative(figures)
+    elif (
+        figures.for_hiring and (hiring_table(figures.by_group)["impact_ratio"] < FOUR_FIFTHS).any()
+    ):
+        yield "Watch the categories under 0.8, and audit them again over a longer period."
+    if not figures.stated and (gaps.loc[gaps["metric"] == PARITY, "ratio_low"] < FOUR_FIFTHS).any():
+        yield both_ways(figures)
     if figures.for_hiring and _rests_on_few(figures):
         yield (
             "Some ratios rest on categories with under 2% of the applicants, where one decision "
@@ -236,6 +269,26 @@ def _steps(figures: Figures) -> Iterator[str]:
         yield f"Find out what lies behind the differences by {listing([figures.by])}."
 
 
+def _has_gap(measures: Measures) -> bool:
+    gaps = measures.gaps
+    return bool(((gaps["verdict"] == GAP) & gaps["metric"].isin(HEADLINE)).any())
+
+
+def _alternative(figures: Figures) -> str:
+    if figures.for_hiring:
+        return (
+            "Check that what the tool measures is needed for the job, and look for an alternative "
+            "that serves as well with less impact. Keep a record of both."
+        )
+    # Only a model of two classes can be adjusted from its scores.
+    several = figures.multiclass or figures.classes > 2
+    command, needs = ("train", "the inputs") if several else ("adjust", "the inputs, the scores")
+    return (
+        "Look for an alternative that serves as well with a smaller gap, and keep a record of the "
+        f'search. The command "fairweigh {command}" does both, from {needs} and some labels.'
+    )
+
+
 def _rests_on_few(figures: Figures) -> bool:
     counts = figures.by_group[figures.by_group["compared"]].groupby(["attribute", "class"])["count"]
     return not figures.rules.min_share and bool((counts.min() < MOST_EXCLUDED * counts.sum()).any())
@@ -244,15 +297,15 @@ def _rests_on_few(figures: Figures) -> bool:
 def _collecting(figures: Figures) -> str:
     selection, errors = (figures.rows_to_measure[metric] for metric in HEADLINE)
     sentence = (
-        f"To measure the gap in selection to within {100 * figures.tolerance:g} points, record the "
-        f"group of about {selection:,.0f} people in each group."
+        "To get a verdict on the gap in selection, record the group of about "
+        f"{selection:,.0f} people in each group."
     )
     if not math.isnan(errors):
         sentence += f" For the gap in errors, it takes about {errors:,.0f} in each, with labels."
     return sentence + ' Fewer will do if the command "fairweigh survey" chooses them.'
 
 
-def _more_rows(figures: Figures, open_gaps: list[dict[str, float]]) -> Iterator[str]:
+def _more_rows(figures: Figures, open_gaps: list[Row]) -> Iterator[str]:
     """For the open gap that looks largest, unless no number of rows would settle it."""
     helped = [g for g in open_gaps if not math.isnan(g["more_rows"] + g["more_rows_if_equal"])]
     if helped:
@@ -262,5 +315,7 @@ def _more_rows(figures: Figures, open_gaps: list[dict[str, float]]) -> Iterator[
             f"about {row['more_rows']:,.0f} more people if the rates hold, or "
             f"{row['more_rows_if_equal']:,.0f} more if there is no gap."
         )
-    elif open_gaps:
+    elif any(gap["metric"] != PARITY for gap in open_gaps):
         yield "To settle the open gaps, get labels for more people in the groups that have few."
+    elif open_gaps:
+        yield "To settle the gap in selection, audit more people."

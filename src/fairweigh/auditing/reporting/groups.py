@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.measures import FOUR_FIFTHS
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.words import (
     MODEL,
@@ -17,6 +16,7 @@ from fairweigh.auditing.words import (
     likely,
     people,
     percent,
+    ratio_text,
     rows_about,
     topic,
     worded,
@@ -34,6 +34,7 @@ from fairweigh.report import (
     Table,
     Text,
 )
+from fairweigh.stats.verdicts import FOUR_FIFTHS, PARITY
 
 MOST_CHARTED = 20
 MOST_CURVES = 5
@@ -146,7 +147,7 @@ def _table(figures: Figures, about: Row, groups: pd.DataFrame) -> Table:
     scores = [
         Column(key, heading, SCORE_STYLES[key]) for key, (heading, _) in SCORE_GLOSSARY.items()
     ]
-    optional = [ratio, *rates[1:], *scores]
+    optional = [ratio, Column("p_value", "p-value", "p"), *rates[1:], *scores]
     columns += [rates[0], *(c for c in optional if c.key in groups and groups[c.key].notna().any())]
     rows = groups.to_dict("records")
     for row in rows:
@@ -156,22 +157,47 @@ def _table(figures: Figures, about: Row, groups: pd.DataFrame) -> Table:
 
 
 def _remarks(figures: Figures, about: Row, groups: pd.DataFrame) -> Iterator[Text]:
-    ratio, other = about["impact_ratio"], about["weighted_ratio"]
-    if not np.isnan(ratio):
-        outcome = f"which {about['four_fifths']} the four-fifths rule"
-        if about["four_fifths"] not in ("passes", "fails"):
-            straddled = pd.notna(other) and (ratio < FOUR_FIFTHS) != (other < FOUR_FIFTHS)
-            outcome = "so the true ratio may be on either side of four-fifths"
-            if straddled:
-                outcome += ". Estimated groups can't settle that, however many people are audited"
-        ends = likely(about["impact_ratio_low"], about["impact_ratio_high"], ".2f")
-        yield Text(f"The lowest selection rate is {ratio:.2f} of the highest {ends}, {outcome}.")
+    other = about["weighted_ratio"]
+    if pd.notna(about["impact_ratio"]):
+        yield Text(_four_fifths(figures, about))
     if groups["compared"].sum() > 1 and pd.notna(about["worst_group"]):
-        accuracy = percent(about["worst_accuracy"])
-        yield Text(f'Accuracy is lowest for "{about["worst_group"]}", at {accuracy}.')
+        yield Text(_worst_off(figures, about))
     if source := SOURCES.get(about["source"]):
         other = f", which gives an impact ratio of {other:.2f}" if pd.notna(other) else ""
         yield Text(source.format(known=about["known"], other=other))
+
+
+def _four_fifths(figures: Figures, about: Row) -> str:
+    ratio, other, rule = about["impact_ratio"], about["weighted_ratio"], about["four_fifths"]
+    ends = likely(about["impact_ratio_low"], about["impact_ratio_high"], ".2f")
+    sentence = f"The lowest selection rate is {ratio_text(ratio)} of the highest {ends}."
+    parity = rows_about(figures.gaps, about).set_index("metric").loc[PARITY]
+    if not figures.stated and parity["ratio"] < ratio:
+        ends = likely(parity["ratio_low"], parity["ratio_high"], ".2f")
+        sentence += f" For those not selected, the ratio is {ratio_text(parity['ratio'])} {ends}."
+    if rule in ("passes", "fails"):
+        return f"{sentence} That {rule} the four-fifths rule."
+    sentence += " So the true ratio may be on either side of four-fifths."
+    if pd.notna(other) and (ratio < FOUR_FIFTHS) != (other < FOUR_FIFTHS):
+        sentence += " Estimated groups can't settle that, however many people are audited."
+    return sentence
+
+
+def _worst_off(figures: Figures, about: Row) -> str:
+    lowest = (
+        f'Accuracy is lowest for "{about["worst_group"]}", at {percent(about["worst_accuracy"])}.'
+    )
+    group, label, accuracy = (about[f"worst_cell_{key}"] for key in ("group", "label", "accuracy"))
+    if pd.isna(accuracy):
+        return lowest
+    # Beside one selected class, the other cell holds every other label.
+    is_rest = not figures.multiclass and label != about["class"]
+    whose = label_is(figures, about["class"] if is_rest else label, truly=not is_rest)
+    ends = likely(about["worst_cell_accuracy_low"], about["worst_cell_accuracy_high"], ".1%")
+    return (
+        f"{lowest} Taking each label apart, the worst-group accuracy is {percent(accuracy)} "
+        f'{ends}, for the people in "{group}" {whose}.'
+    )
 
 
 def _notes(figures: Figures, about: Row, groups: pd.DataFrame) -> Iterator[str]:
@@ -182,7 +208,10 @@ def _notes(figures: Figures, about: Row, groups: pd.DataFrame) -> Iterator[str]:
         yield 'The values were put into the ranges shown. The setting "bins" changes them.'
     if about["unknown"] and about["source"] == "counted":
         yield f"Blank or declined answers ({about['unknown']:,}) are unknown, and count in no gap."
-    small = known.loc[~known["compared"] & known["selection_rate"].notna(), "group"]
+    if len(rare := known.loc[known["too_rare"], "group"]):
+        yield f"Left out of gaps and ratios, as too rare to estimate: {listing(rare)}."
+    shown = known["selection_rate"].notna() & ~known["too_rare"]
+    small = known.loc[shown & ~known["compared"], "group"]
     if len(small):
         share = f"{100 * figures.rules.min_share:g}%"
         yield f"Left out of gaps and ratios, for being under {share} of people: {listing(small)}."
@@ -195,11 +224,11 @@ def _notes(figures: Figures, about: Row, groups: pd.DataFrame) -> Iterator[str]:
         yield "Labels are commoner for some decisions, and the error rates' ranges allow for that."
     if figures.labels not in ("even", "uneven") or about["source"] != "counted":
         return
-    shown = known[known["accuracy"].notna()]
+    labelled = known[known["accuracy"].notna()]
     if len(few := known.loc[known["compared"] & known["accuracy"].isna(), "group"]):
         yield f"Too few labels to show error rates: {listing(few)}."
     for rate, who in (("true_positive_rate", "Nobody"), ("false_positive_rate", "Everybody")):
-        if undefined := shown.loc[shown[rate].isna(), "group"].tolist():
+        if undefined := labelled.loc[labelled[rate].isna(), "group"].tolist():
             yield (
                 f'{who} in {listing(undefined)} has the label "{about["class"]}", so the share '
                 f"{RATE_NAMES[rate].lower()} is undefined there and stays out of the gaps."

@@ -6,12 +6,14 @@ import pandas as pd
 
 from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.hiring import hiring_table
-from fairweigh.auditing.measures import FOUR_FIFTHS, Measures
+from fairweigh.auditing.measures import Measures
 from fairweigh.auditing.privacy import FEWEST_SHOWN
-from fairweigh.auditing.words import Row, people, percent, rows_about, topic
+from fairweigh.auditing.words import Row, people, percent, ratio_text, rows_about, topic
 from fairweigh.data.groups import UNKNOWN_GROUP
 from fairweigh.report import Block, Column, Section, Table, Text, Tone
-from fairweigh.stats.verdicts import GAP
+from fairweigh.report.blocks import shown
+from fairweigh.stats.intervals import ALPHA
+from fairweigh.stats.verdicts import FOUR_FIFTHS, GAP, NO_GAP
 
 TITLE = "Bias audit of a hiring tool"
 BLANK = "_" * 32
@@ -38,24 +40,40 @@ def findings(figures: Figures) -> Iterator[tuple[str, Tone]]:
         lowest, highest = rows.iloc[0], rows.iloc[-1]
         below = int((rows["impact_ratio"] < FOUR_FIFTHS).sum())
         share = f"{below} of the {len(rows)} categories {'has' if below == 1 else 'have'}"
-        sentence = (
-            f"{start}, {share if below else 'no category has'} an impact ratio under 0.8. "
-            f"The lowest is {_ratio(lowest['impact_ratio'])}: {percent(lowest['rate'])} of "
+        sentences = [
+            f"{start}, {share if below else 'no category has'} an impact ratio under 0.8.",
+            f"The lowest is {ratio_text(lowest['impact_ratio'])}: {percent(lowest['rate'])} of "
             f'"{lowest["group"]}" are selected, against {percent(highest["rate"])} of '
-            f'"{highest["group"]}".'
+            f'"{highest["group"]}".',
+            _chance(gap, lowest, highest),
+        ]
+        # With no word on what is welcome, the gap's ratio may be that of the people not selected.
+        reverse = not figures.stated and not below and gap["ratio"] < FOUR_FIFTHS
+        if reverse:
+            ratio = ratio_text(gap["ratio"])
+            sentences.append(f"If being selected is a rejection, the lowest ratio is {ratio}.")
+        signs = (below or reverse, gap["verdict"] == GAP)
+        yield " ".join(sentences), "bad" if all(signs) else "warning" if any(signs) else "good"
+
+
+def _chance(gap: Row, lowest: Row, highest: Row) -> str:
+    """Whether chance could explain the lowest ratio. Only a test may say that it could."""
+    p_value = lowest["p_value"]
+    tested = "" if pd.isna(p_value) else f" (p-value {shown(p_value, 'p')})"
+    if gap["verdict"] == GAP:
+        if (gap["lower"], gap["higher"]) == (lowest["group"], highest["group"]):
+            return f"That gap is too large to be chance{tested}."
+        return f'The gap between "{gap["higher"]}" and "{gap["lower"]}" is too large to be chance.'
+    if p_value >= ALPHA:
+        return f"Chance could explain that{tested}."
+    if gap["verdict"] == NO_GAP:
+        return f"Any gap is small{tested}."
+    if p_value < ALPHA:
+        return (
+            f"Alone, that would be significant{tested}, but it is one of several comparisons, so "
+            "the data can't settle it."
         )
-        if gap["verdict"] == GAP:
-            same = (gap["lower"], gap["higher"]) == (lowest["group"], highest["group"])
-            pair = f'The gap between "{gap["higher"]}" and "{gap["lower"]}"'
-            which = "That gap" if same else pair
-            yield f"{sentence} {which} is too large to be chance.", "bad" if below else "warning"
-        else:
-            yield f"{sentence} Chance could explain that.", "warning" if below else "good"
-
-
-def _ratio(ratio: float) -> str:
-    """With the digits that it takes for a ratio under 0.8 not to read as 0.80."""
-    return f"{ratio:.2f}" if ratio >= FOUR_FIFTHS or ratio < 0.795 else f"{min(ratio, 0.799):.3f}"
+    return "The data can't settle whether there is a gap."
 
 
 def sections(figures: Figures) -> Iterator[Section]:
@@ -76,22 +94,30 @@ def _by_median(figures: Figures) -> bool:
 
 def _tables(figures: Figures, measures: Measures, brief: bool) -> Iterator[Block]:
     scoring, table = _by_median(figures), hiring_table(measures.by_group)
-    side = "Below" if "below" in figures.meaning else "Above"
+    side = figures.meaning.removeprefix("a score ").partition(",")[0].capitalize()
     columns = [
         Column("group", "Category"),
         Column("count", "Applicants", ",.0f"),
-        Column("selected", f"{side} the median" if scoring else "Selected", ",.0f"),
+        Column("selected", side if scoring else "Selected", ",.0f"),
         Column("rate", "Scoring rate" if scoring else "Selection rate", ".1%"),
         Column("impact_ratio", "Impact ratio", ".3f"),
+        Column("p_value", "p-value", "p"),
         Column("note", "Note", tones={BELOW: "bad"}),
     ]
     for about in measures.by_attribute.to_dict("records"):
         rows = rows_about(table, about)
         known = rows[rows["group"] != UNKNOWN_GROUP]
-        records = [row | {"note": _note(row)} for row in known.to_dict("records")]
+        records = [_shown(row) for row in known.to_dict("records")]
         yield Table(topic(about, figures), columns, records, brief=brief and not about["combined"])
         unknown = rows.loc[rows["group"] == UNKNOWN_GROUP, "count"].sum()
         yield Text(f"In an unknown category, and not counted above: {people(unknown)}.", "note")
+
+
+def _shown(row: Row) -> Row:
+    """A ratio that is under 0.8 is never rounded up to it."""
+    ratio = row["impact_ratio"]
+    kept = min(ratio, FOUR_FIFTHS - 0.001) if ratio < FOUR_FIFTHS else ratio
+    return {**row, "impact_ratio": kept, "note": _note(row)}
 
 
 def _note(row: Row) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.words import METRIC_NAMES, MODEL, TONES, topic
+from fairweigh.auditing.words import METRIC_NAMES, MODEL, TONES, both_ways, topic
 from fairweigh.common.errors import listing
 from fairweigh.report import Block, Column, Interval, IntervalChart, Table, Text
 from fairweigh.stats.verdicts import HEADLINE
@@ -21,6 +21,7 @@ def gaps(figures: Figures) -> Iterator[Block]:
     named = [Column("by", "By"), Column("in", "Gap in")]
     pair = [Column("highest", "Highest"), Column("lowest", "Lowest")]
     judged = [Column("value", "Points", "points", ("low", "high"))]
+    judged.append(Column("ratio", "Ratio", ".2f", ("ratio_low", "ratio_high")))
     judged.append(Column("verdict", "Verdict", tones=TONES))
     records = table.to_dict("records")
     yield Table("Verdicts", named + pair + judged, records, brief=not figures.for_hiring)
@@ -44,8 +45,10 @@ def gaps(figures: Figures) -> Iterator[Block]:
             marks={"tolerance": figures.tolerance},
         )
     yield Text(
-        "A gap is the highest group's rate minus the lowest's. Its bar, and the small figures in "
-        "the table, show where the true gap is likely to be. That is wide where groups are small.",
+        "A gap is the highest group's rate minus the lowest's, and a ratio is the lowest over the "
+        "highest. For errors, each is the worse of two rates. The bars, and the small figures in "
+        "the table, show where the truth is likely to be. They are wide where groups are small."
+        + ("" if figures.stated else f" {both_ways(figures)}"),
         "note",
     )
     if not (unsettled := table.dropna(subset="more_rows")).empty:
