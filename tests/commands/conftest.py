@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 from fairweigh.cli import app
 from fairweigh.report import drawing
-from fairweigh.workflows.cohort import ColumnRoles
 from fairweigh.workflows.loading import Reading
 from fairweigh.workflows.preparing import FitJob, Plan, prepare_files
+from fairweigh.workflows.roles import ColumnRoles
 
 
 @pytest.fixture(scope="session")

@@ -217,13 +217,13 @@ def test_groups_serve_the_report_unless_the_user_says_otherwise(adjust, tmp_path
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([*SCORED, "--threshold", 0.3], '"default" sounds like a bad outcome'),
+        ([*SCORED, *TARGET], "--min-impact-ratio depends on who counts as selected"),
         ([*SCORED, "--monotone", "pay=1"], '--pos-label "0"'),
-        ([*SCORED, "--selection-rate", 0.7], "this --selection-rate depends on"),
+        ([*SCORED, "--selection-rate", 0.7], "--selection-rate depends on"),
         ([*CUT, "--min-impact-ratio", 0.8], "Nothing can measure --min-impact-ratio"),
         ([*CUT, "--group-probability", "p_b", "--max-gap", 0.1], "Add --learn-from-groups"),
         ([*CUT, *TARGET[:-1], 0.999], "meet the target"),
-        ([*CUT, "--prediction", "decision"], "Give it as --selected"),
+        ([*CUT, "--prediction", "decision"], "means selected with --selected"),
         (
             [*CUT, "--prediction", "decision", "--selected", "no thanks"],
             "not those that the scores",
@@ -265,7 +265,8 @@ def test_a_column_that_is_unfit_for_its_role_is_refused(tmp_path, run, options, 
         mail=[f"p{n}@example.org" for n in range(600)], stage=np.arange(600) % 3
     )
     rows.to_csv(tmp_path / "data.csv", index=False)
-    command = ["adjust", tmp_path / "data.csv", *CUT, *options, "--out", tmp_path]
+    command = ["adjust", tmp_path / "data.csv", *(CUT[2:] if "--label" in options else CUT)]
+    command += [*options, "--out", tmp_path]
     assert message in run(*command, status=1)
 
 
@@ -278,7 +279,7 @@ def test_what_only_defaulters_have_is_no_input(tmp_path, prepared):
     )
     rows.to_csv(tmp_path / "data.csv", index=False)
     done = prepared(tmp_path / "data.csv", "default", score="pd")
-    assert done.training.roles.inputs == ["pay", "late"]
+    assert done.roles.inputs == ["pay", "late"]
 
 
 def test_the_cost_in_people_is_what_counting_gives(adjust, tmp_path, report):

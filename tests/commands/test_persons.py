@@ -22,7 +22,7 @@ def visits(people=200, each=5, noise=0.0, seed=100):
 
 
 def sides(rows, done):
-    return (set(rows["patient_id"][part.cells.index]) for part in (done.training, done.test))
+    return (set(rows["patient_id"][part.labels.index]) for part in (done.training, done.test))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,10 @@ def test_a_split_by_date_keeps_people_whole_too(tmp_path, prepared):
     done = prepared(tmp_path / "data.csv", "ill", split_by_date="visit")
     trained, tested = sides(rows, done)
     assert (len(trained), len(tested), len(trained & tested)) == (100, 100, 0)
-    assert done.training.cells["visit"].max() < done.test.cells["visit"].min()
+    assert (
+        rows["visit"][done.training.labels.index].max()
+        < rows["visit"][done.test.labels.index].min()
+    )
 
 
 def test_a_placeholder_id_is_no_person():

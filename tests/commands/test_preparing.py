@@ -18,7 +18,11 @@ def prepare(tmp_path, prepared):
                 frame.to_csv(tmp_path / f"{name}.csv", index=False)
                 plan[name] = tmp_path / f"{name}.csv"
         data = plan.pop("data")
-        roles = {name: plan.pop(name) for name in list(plan) if name.startswith(("split", "keep"))}
+        roles = {
+            name: plan.pop(name)
+            for name in list(plan)
+            if name.startswith(("split", "keep", "person"))
+        }
         done = prepared(data, "repaid", reading, Plan(**plan), sensitive=sensitive, **roles)
         assert done.training.labels.index.intersection(done.test.labels.index).empty
         return done
@@ -68,18 +72,18 @@ def test_a_held_out_person_has_no_row_in_training(people, prepare):
     people = people.assign(applicant=[f"person-{number // 2}" for number in people.index])
     first, pool = people[::2], people[1::2].drop(columns=["repaid", "sex"])
     pool = pool.assign(applicant=pool["applicant"].str.upper())
-    done = prepare(first, unlabeled=pool, split_by_person="applicant")
+    done = prepare(first, unlabeled=pool, person="applicant")
     person = pd.concat([first, pool], ignore_index=True)["applicant"].str.lower()
     assert not set(person[done.training.labels.index]) & set(person[done.test.labels.index])
     assert (len(done.training), len(done.test)) == (480, 60)
     assert "applicant" not in done.training.features
     with pytest.raises(InputError, match='need the column "applicant"'):
-        prepare(first, unlabeled=pool.drop(columns="applicant"), split_by_person="applicant")
+        prepare(first, unlabeled=pool.drop(columns="applicant"), person="applicant")
 
 
 def test_the_latest_rows_are_held_out_whatever_the_order(people, prepare):
     done = prepare(people.sample(frac=1, random_state=0), split_by_date="day")
-    assert done.training.cells["day"].max() < done.test.cells["day"].min()
+    assert str(done.test_dates.min().date()) == people["day"][480]
     assert "day" not in done.training.features
     assert len(done.test) == 120
 
@@ -143,12 +147,12 @@ def test_a_large_file_is_sampled_and_keeps_its_scarce_rows(people, prepare, monk
     assert len(done.training) + len(done.test) <= 210
     assert (done.training.weights[done.training.labelled] == 1).all()
     others = len(done.training) + len(done.test) - 80
-    assert done.training.weights[~done.training.labelled].to_numpy() == pytest.approx(520 / others)
+    assert done.training.weights[~done.training.labelled] == pytest.approx(520 / others)
 
 
 @pytest.mark.filterwarnings("ignore:Of .00 rows")
 @pytest.mark.parametrize("second_file", [False, True])
-@pytest.mark.parametrize("split", [{}, {"split_by_person": "applicant"}, {"split_by_date": "day"}])
+@pytest.mark.parametrize("split", [{}, {"person": "applicant"}, {"split_by_date": "day"}])
 def test_the_stream_has_every_other_row_but_no_held_out_person(
     people, prepare, monkeypatch, split, second_file
 ):
@@ -165,7 +169,7 @@ def test_the_stream_has_every_other_row_but_no_held_out_person(
     streamed = pd.concat(done.stream)
     assert list(streamed) == list(done.training.features)
     apart = rows["serial"].isin(done.test.features["serial"])
-    if "split_by_person" in split or not (split or second_file):  # the column is found unasked
+    if "person" in split or not (split or second_file):  # the column is found unasked
         apart = rows["applicant"].isin(rows["applicant"][apart])
     trained = [*done.training.features["serial"], *streamed["serial"]]
     assert sorted(trained) == list(rows["serial"][~apart])

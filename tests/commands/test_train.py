@@ -130,7 +130,9 @@ def test_bad_options_are_refused_before_training(
     people, tmp_path, run, monkeypatch, options, message
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fairweigh.FairClassifier, "fit", lambda *_, **__: pytest.fail("trained"))
+    monkeypatch.setattr(
+        fairweigh.FairClassifier, "fit_dataset", lambda *_, **__: pytest.fail("trained")
+    )
     people.to_csv("data.csv", index=False)
     assert message in run(
         "train", "data.csv", "--label", "repaid", "--out", "out", *options, status=1
@@ -167,7 +169,9 @@ def test_a_late_failure_leaves_all_earlier_outputs(
 
 def test_other_processes_neither_print_nor_write(trained, tmp_path, run, monkeypatch):
     fitted = []
-    monkeypatch.setattr(fairweigh.FairClassifier, "fit", lambda self, *_, **__: fitted.append(self))
+    monkeypatch.setattr(
+        fairweigh.FairClassifier, "fit_dataset", lambda self, *_, **__: fitted.append(self)
+    )
     command = ["train", trained[0] / "data.csv", "--label", "repaid", "--out", tmp_path]
     assert run(*command, env={"RANK": "1"}) == ""
     assert not files(tmp_path)

@@ -70,6 +70,8 @@ def plan_survey(
     y_pred: Any,
     people: int,
     *,
+    group_probabilities: Any = None,
+    place: Any = None,
     pos_label: Any = None,
     selected: Any = None,
     threshold: float | None = None,
@@ -83,7 +85,21 @@ def plan_survey(
     >>> len(plan), plan.cells["asked"].tolist()
     (160, [35, 36, 30, 59])
     """
-    everyone = Dataset.read(y=y_true, decisions=y_pred)
+    data = Dataset.read(
+        y=y_true, decisions=y_pred, group_probabilities=group_probabilities, place=place
+    )
+    return plan_for(data, people, pos_label, selected, threshold, random_state)
+
+
+def plan_for(
+    everyone: Dataset,
+    people: int,
+    pos_label: Any = None,
+    selected: Any = None,
+    threshold: float | None = None,
+    random_state: int | None = None,
+) -> SurveyPlan:
+    """As `plan_survey`, on rows that are parsed already."""
     data = everyone.only_decided()
     outcomes = Selection.read(data, pos_label, selected, threshold)
     cells = OutcomeCells.of(outcomes.truth, outcomes.predicted)

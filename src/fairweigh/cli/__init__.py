@@ -11,7 +11,7 @@ from fairweigh.cli.adjust import adjust
 from fairweigh.cli.apply import embed, export, predict
 from fairweigh.cli.audit import audit, survey
 from fairweigh.cli.research import compare, reproduce
-from fairweigh.cli.running import guarded
+from fairweigh.cli.running import StrictCommand, guarded
 from fairweigh.cli.train import demo, train
 
 app = typer.Typer(
@@ -24,7 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (demo, train, adjust, predict, embed, audit, survey, compare, reproduce, export):
-    app.command()(guarded(command))
+    app.command(cls=StrictCommand)(guarded(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -22,10 +22,13 @@ def adjust(
         str | None, o.option("COLUMN", "The existing decisions, whose selection rate is held.")
     ] = None,
     selected: Annotated[
-        str | None, o.option("VALUE", "The existing decision that means selected.")
+        list[str] | None, o.option("VALUE", "An existing decision that means selected.")
     ] = None,
     sensitive: o.Sensitive = None,
     group_probability: o.GroupProbability = None,
+    last_name: o.LastName = None,
+    first_name: o.FirstName = None,
+    place: o.Place = None,
     learn_from_groups: o.LearnFromGroups = False,
     min_impact_ratio: o.MinImpactRatio = None,
     max_gap: o.MaxGap = None,
@@ -39,7 +42,7 @@ def adjust(
     holdout: o.Holdout = 0.2,
     test: o.Test = None,
     split_by_date: o.SplitByDate = None,
-    split_by_person: o.SplitByPerson = None,
+    person: o.Person = None,
     categorical: o.Categorical = None,
     exclude: o.Exclude = None,
     keep: o.Keep = None,

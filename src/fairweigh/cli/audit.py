@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 from fairweigh.cli import options as o
 from fairweigh.cli.running import judge, say, show
@@ -21,11 +21,17 @@ Threshold = Annotated[float | None, o.option("SCORE", "Where to cut a prediction
 
 def audit(
     data: Table,
-    prediction: Prediction,
     out: o.OutFolder,
+    prediction: Annotated[
+        list[str] | None,
+        o.option("COLUMN", "Decisions, or scores with --threshold. Repeat for a funnel's stages."),
+    ] = None,
     label: Label = None,
     sensitive: o.Sensitive = None,
     group_probability: o.GroupProbability = None,
+    last_name: o.LastName = None,
+    first_name: o.FirstName = None,
+    place: o.Place = None,
     pos_label: PosLabel = None,
     selected: o.Selected = None,
     threshold: Threshold = None,
@@ -36,6 +42,15 @@ def audit(
     baseline_name: Annotated[
         str, o.option("NAME", "What the report calls that model.")
     ] = "An ordinary model",
+    control: Annotated[
+        list[str] | None,
+        o.option("COLUMN", "A legitimate factor to hold equal. Repeat for several."),
+    ] = None,
+    amount: Annotated[
+        list[str] | None, o.option("COLUMN", "A rate, limit or pay to compare. Repeat for several.")
+    ] = None,
+    person: o.Person = None,
+    count: Annotated[str | None, o.option("COLUMN", "How many people each row stands for.")] = None,
     by: Annotated[
         str | None, o.option("COLUMN", "Repeat the audit for each value, or for each period.")
     ] = None,
@@ -60,6 +75,10 @@ def audit(
     bins: o.Bins = None,
     tolerance: o.Tolerance = 0.05,
     fail_above: o.FailAbove = None,
+    min_impact_ratio: Annotated[
+        float | None,
+        o.option("RATIO", "Exit with status 3 if an impact ratio is surely below this, as 0.8."),
+    ] = None,
     title: Annotated[str | None, o.option("TEXT", "The report's title.")] = None,
     owner: o.Owner = None,
     period: Annotated[str | None, o.option("TEXT", "The period that the data covers.")] = None,
@@ -76,35 +95,23 @@ def audit(
     seed: o.Seed = 0,
 ) -> None:
     """Measure how any model's predictions treat groups."""
-    from fairweigh.workflows.audits import AuditRoles, Filing, Standard, audit_file
+    options = dict(locals(), bins=o.read_bins(bins))
+    facts = o.read_pairs(fact, "--fact", '"Tool=Screener 2.1"', str, last=False)
+    from fairweigh.workflows.audits import AuditJob, Standard, audit_file
     from fairweigh.workflows.loading import Reading
+    from fairweigh.workflows.outputs import ReportOptions
+    from fairweigh.workflows.roles import ColumnRoles
 
-    groups, chances = sensitive or [], group_probability or []
-    card = {"Owner": owner, "Period covered": period, **_facts(fact or [])}
-    done = audit_file(
-        data,
-        AuditRoles(label, prediction, groups, score, baseline, chances, by, every, answers),
-        Filing(out, workbook, title, card),
-        o.filled(Reading, locals()),
-        Standard(o.read_bins(bins), tolerance, fail_above),
-        pos_label=pos_label,
-        selected=selected,
-        threshold=threshold,
-        baseline_name=baseline_name,
-        surveyed=surveyed,
-        hiring=hiring,
-        reference_group=reference_group,
-        min_share=min_share,
-        random_state=seed,
-    )
+    card = {"Owner": owner, "Period covered": period, **facts}
+    parts = {
+        "roles": o.filled(ColumnRoles, options),
+        "report": ReportOptions(out, workbook, title, card),
+        "reading": o.filled(Reading, options),
+        "standard": o.filled(Standard, options),
+    }
+    done = audit_file(o.filled(AuditJob, options | parts))
     show(done.report, done.page)
-    judge(done.result, fail_above)
-
-
-def _facts(texts: list[str]) -> dict[str, str]:
-    if not all("=" in text for text in texts):
-        raise BadParameter('it must look like "Tool=Screener 2.1".', param_hint="--fact")
-    return {name.strip(): value.strip() for name, value in (text.split("=", 1) for text in texts)}
+    judge(done.result, fail_above, min_impact_ratio)
 
 
 def survey(
@@ -113,6 +120,10 @@ def survey(
     people: Annotated[int, o.option("N", "How many people can be asked.", min=1)],
     out: o.OutTable,
     label: Label = None,
+    group_probability: o.GroupProbability = None,
+    last_name: o.LastName = None,
+    first_name: o.FirstName = None,
+    place: o.Place = None,
     pos_label: PosLabel = None,
     selected: o.Selected = None,
     threshold: Threshold = None,
@@ -124,12 +135,12 @@ def survey(
 ) -> None:
     """Choose the people whose groups are worth collecting for an audit."""
     from fairweigh.workflows.loading import Reading
+    from fairweigh.workflows.roles import ColumnRoles
     from fairweigh.workflows.surveying import survey_file
 
     plan = survey_file(
         data,
-        label,
-        prediction,
+        o.filled(ColumnRoles, locals()),
         people,
         out,
         o.filled(Reading, locals()),

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 def read_job(options: Mapping[str, Any]) -> "FitJob":
     given = {**options, "bins": o.read_bins(options["bins"])}
     from fairweigh.workflows.audits import Standard
-    from fairweigh.workflows.cohort import ColumnRoles
     from fairweigh.workflows.loading import Reading
     from fairweigh.workflows.preparing import FitJob, Plan
+    from fairweigh.workflows.roles import ColumnRoles
 
     parts = {"roles": ColumnRoles, "reading": Reading, "plan": Plan, "standard": Standard}
     return o.filled(FitJob, given | {name: o.filled(kind, given) for name, kind in parts.items()})

@@ -1,6 +1,6 @@
 """The arguments and options that commands share, as annotations."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -20,29 +20,39 @@ def option(metavar: str, text: str, **more: Any) -> Any:
     return Option(metavar=metavar, help=text, **more)
 
 
-def read_bins(texts: list[str] | None) -> dict[str, list[float]]:
-    """The values of --bins.
+def read_pairs(
+    texts: list[str] | None, flag: str, example: str, read: Callable[[str], T], last: bool = True
+) -> dict[str, T]:
+    """The values of an option that is repeated as NAME=VALUE, split at the `last` or first "="."""
+    pairs: dict[str, T] = {}
+    for text in texts or ():
+        name, equals, value = text.rpartition("=") if last else text.partition("=")
+        if name.strip().casefold() in map(str.casefold, pairs):
+            raise BadParameter(f'"{name}" is given twice. Give it once.', param_hint=flag)
+        try:
+            if not (name.strip() and equals):
+                raise ValueError(text)
+            pairs[name.strip()] = read(value.strip())
+        except (KeyError, ValueError) as error:
+            raise BadParameter(f"it must look like {example}.", param_hint=flag) from error
+    return pairs
 
+
+def read_bins(texts: list[str] | None) -> dict[str, list[float]]:
+    """
     >>> read_bins(["age=25,40"])
     {'age': [25.0, 40.0]}
     """
-    parts = [text.rpartition("=") for text in texts or ()]
-    try:
-        return {name: [float(cut) for cut in cuts.split(",")] for name, _, cuts in parts}
-    except ValueError as error:
-        raise BadParameter("it must look like age=25,40,65.", param_hint="--bins") from error
+    return read_pairs(texts, "--bins", "age=25,40,65", lambda cuts: [*map(float, cuts.split(","))])
 
 
 def read_monotone(texts: list[str] | None) -> dict[str, int] | None:
-    """The values of --monotone.
-
+    """
     >>> read_monotone(["income=1", "debt=-1"])
     {'income': 1, 'debt': -1}
     """
-    parts = [text.rpartition("=") for text in texts or ()]
-    if not all(name and way.strip() in ("1", "+1", "-1") for name, _, way in parts):
-        raise BadParameter("it must look like income=1 or debt=-1.", param_hint="--monotone")
-    return {name: int(way) for name, _, way in parts} or None
+    ways = {"1": 1, "+1": 1, "-1": -1}
+    return read_pairs(texts, "--monotone", "income=1 or debt=-1", ways.__getitem__) or None
 
 
 Data = Annotated[
@@ -66,8 +76,8 @@ PosLabel = Annotated[
     str | None, option("CLASS", "The class that means selected. 1, true and yes need none.")
 ]
 Selected = Annotated[
-    str | None,
-    option("VALUE", "The decision that means selected or, with --threshold, low or high."),
+    list[str] | None,
+    option("VALUE", "A decision that means selected or, with --threshold, low or high."),
 ]
 Owner = Annotated[str | None, option("NAME", "Who answers for the report.")]
 Workbook = Annotated[Path | None, option("FILE", "Also write the report's tables to this .xlsx.")]
@@ -99,6 +109,13 @@ LabelsFile = Annotated[
 
 GroupProbability = Annotated[
     list[str] | None, option("COLUMN", "The chance of being in a group. Repeat for each group.")
+]
+LastName = Annotated[str | None, option("COLUMN", "Last names, to estimate race. Never an input.")]
+FirstName = Annotated[
+    str | None, option("COLUMN", "First names, to estimate sex and race. Never an input.")
+]
+Place = Annotated[
+    str | None, option("COLUMN", "US ZIP codes or tracts, to estimate race. Never an input.")
 ]
 LearnFromGroups = Annotated[
     bool,
@@ -135,8 +152,14 @@ Unlabeled = Annotated[
 Holdout = Annotated[float, option("SHARE", "The labelled rows to hold out for the report.")]
 Test = Annotated[Path | None, option("FILE", "Test on this file's rows instead.")]
 SplitByDate = Annotated[str | None, option("COLUMN", "Hold out the latest rows.")]
-SplitByPerson = Annotated[
-    str | None, option("COLUMN", "The ID whose rows stay together, if it isn't found unaided.")
+Person = Annotated[
+    str | None,
+    Option(
+        "--person",
+        "--split-by-person",
+        metavar="COLUMN",
+        help="Each row's person, where people have several rows.",
+    ),
 ]
 Labelled = Annotated[
     float | None, option("SHARE", "For a trial, keep labels on only this share of training rows.")

@@ -7,12 +7,14 @@ import signal
 import sys
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from fairweigh.common.errors import FairweighWarning, InputError, printable
 from fairweigh.common.progress import is_first_process, showing
@@ -29,7 +31,23 @@ OPTION_NAMES = {
     "sensitive_features": "sensitive",
     "group_probabilities": "group_probability",
     "random_state": "seed",
+    "controls": "control",
+    "amounts": "amount",
+    "counts": "count",
 }
+
+
+class StrictCommand(TyperCommand):
+    """Refuses an option of one value that is given twice, where the last would win in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise typer.BadParameter(
+                    f"it takes one value, but is given {times} times.", ctx, option
+                )
+        return super().parse_args(ctx, args)
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -125,11 +143,13 @@ def show(report: "Report", page: "Path | None" = None) -> None:
         say(f"The full report is {page}")
 
 
-def judge(result: "AuditResult", limit: float | None) -> None:
-    """Say how the gaps stand against --fail-above, and exit if one is surely above it."""
-    if limit is None or not is_first_process():
+def judge(
+    result: "AuditResult", limit: float | None, min_impact_ratio: float | None = None
+) -> None:
+    """Say how the gaps and ratios stand against their limits, and exit if one surely fails."""
+    if (limit is None and min_impact_ratio is None) or not is_first_process():
         return
-    check = result.check(limit)
+    check = result.check(limit, min_impact_ratio=min_impact_ratio)
     if check.failed:
         stop(f"Failed: {check.message}", GAP_ABOVE_LIMIT)
     word, style = ("Passed", "green") if check.status == "pass" else ("Inconclusive", "yellow")

@@ -14,8 +14,8 @@ from fairweigh.checks.identifiers import is_identifier, is_personal
 from fairweigh.checks.protected import protected_attribute
 from fairweigh.common.errors import InputError
 from fairweigh.data.texts import as_texts, is_free_text
-from fairweigh.data.values import as_floats
-from fairweigh.files.frames import MOST_CATEGORIES, NUMERIC, read_as, read_values
+from fairweigh.data.values import Floats, as_floats
+from fairweigh.files.frames import MOST_CATEGORIES, NUMERIC, kind_of, read_as, read_values
 from fairweigh.files.inference import Kind
 from fairweigh.files.spelling import NO_TEXT, POINTED_CODE, WHOLE_WITH_POINT, key_of
 
@@ -187,3 +187,11 @@ def _date_parts(dates: pd.Series) -> np.ndarray:
     days = (dates - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds() / 86_400
     parts = [days, dates.dt.month, dates.dt.day_of_week, dates.dt.hour]
     return np.stack([as_floats(part) for part in parts])
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """Numbers that keep a column's order, or else its categories' codes. NaN is missing."""
+    if (kind := kind_of(column)) in ("number", "date"):
+        return np.asarray(InputColumn(str(column.name), kind).encode(column)[0])
+    codes = (column.astype("str") if column.dtype == object else column).factorize()[0]
+    return np.where(codes < 0, np.nan, codes)

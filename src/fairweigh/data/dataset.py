@@ -249,9 +249,17 @@ class Dataset:
         kept = np.isin(np.arange(len(self)), order[: round(share * len(self))])
         return replace(self, labels=self.labels.where(kept))
 
+    def without_labels(self) -> Self:
+        return replace(self, labels=self.labels.where(np.zeros(len(self), bool)))
+
     def without_groups(self) -> Self:
         """These rows as a blind fit sees them."""
         return replace(self, groups=self.groups[[]], probabilities={}, place=None)
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        """The features, if they are a frame. Images have no columns."""
+        return self.features if isinstance(self.features, pd.DataFrame) else self.groups[[]]
 
     @property
     def label_name(self) -> str:

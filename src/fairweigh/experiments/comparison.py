@@ -28,10 +28,9 @@ from fairweigh.experiments.study import (
 from fairweigh.modalities.sharing import sharing
 from fairweigh.report import Block, Column, Facts, Point, Report, ScatterChart, Section, Table, Text
 from fairweigh.report.document import Reported
-from fairweigh.workflows.audits import NamedBins, named_bins
-from fairweigh.workflows.cohort import ColumnRoles
-from fairweigh.workflows.filing import check_outputs
 from fairweigh.workflows.loading import Reading, load
+from fairweigh.workflows.outputs import check_outputs
+from fairweigh.workflows.roles import ColumnRoles, NamedBins
 
 FEW_ROWS = 10
 INTERVALS = (
@@ -202,15 +201,15 @@ def compare_file(
 ) -> tuple[Report, Path]:
     """Compare the methods on DATA. Returns the report and its page."""
     check_outputs(out, [path, reading.labels_file])
-    data = load(reading.open(path), ColumnRoles(label, sensitive, text=text), reading, seed).data
+    loaded = load(reading.open(path), ColumnRoles(label, sensitive, text=text), reading, seed)
+    data = loaded.dataset(bins)
     report = compare(
         data.features,
         data.labels,
         sensitive_features=data.groups,
-        bins=named_bins(bins, data.groups),
         keep=out / KEPT,
         random_state=seed,
-        text=list(data.roles.text) or None,
+        text=list(loaded.roles.text) or None,
         **settings,
     ).report()
     return report, report.write(out)

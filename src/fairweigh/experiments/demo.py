@@ -3,16 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 from sklearn.base import clone
 
 from fairweigh.data.labels import read_labels
 from fairweigh.experiments.datasets import load_adult
 from fairweigh.models.classifier import FairClassifier
-from fairweigh.workflows.cohort import Cohort, ColumnRoles
 from fairweigh.workflows.comparison import compare_models
 from fairweigh.workflows.loading import Loaded
 from fairweigh.workflows.preparing import FitJob, Plan, prepare
+from fairweigh.workflows.roles import ColumnRoles
 from fairweigh.workflows.training import Terminal, Trained, check_job, fit, write
 
 KNOWN_ROWS = 500
@@ -26,9 +26,11 @@ def demo(out: Path, labelled: float | None, seed: int) -> Trained:
     check_job(model, job)
     # Three of the five races are too small to measure well.
     race = adult.groups["race"].eq("White").map({True: "White", False: "Not White"})
-    cells = adult.features.assign(income=read_labels(adult.labels))
-    data = Cohort(cells, adult.groups.assign(race=race), pd.Series(1.0, cells.index), roles)
-    prepared = prepare(job, Loaded(data, dict.fromkeys(adult.groups, "it is sensitive")))
+    cells = adult.features.assign(
+        **adult.groups.assign(race=race), income=read_labels(adult.labels)
+    )
+    loaded = Loaded(cells, np.ones(len(cells)), roles, set_aside=roles.reasons)
+    prepared = prepare(job, loaded)
     fit(model, prepared, Terminal())
 
     training = prepared.training
@@ -38,7 +40,7 @@ def demo(out: Path, labelled: float | None, seed: int) -> Trained:
 
     # A label that was hidden is as new to the models as one that was held out.
     hidden = len(training) - training.labelled.sum()
-    unseen = data.take(~cells.index.isin(training.labels.dropna().index))
+    unseen = loaded.dataset({}).take(~cells.index.isin(training.labels.dropna().index))
     held_out = (
         f"all those whose labels it never saw: {len(prepared.test):,} that were kept apart, and "
         f"{hidden:,} that it saw only as unlabelled rows"

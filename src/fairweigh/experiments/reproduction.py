@@ -43,7 +43,7 @@ from fairweigh.experiments.study import (
 from fairweigh.modalities.sharing import sharing
 from fairweigh.report import Block, Column, LineChart, Point, Report, Section, Table, Text
 from fairweigh.report.blocks import shown
-from fairweigh.workflows.filing import check_outputs
+from fairweigh.workflows.outputs import check_outputs
 
 FULL = Schedule(cutoffs=(0.1, 0.3, 1.0, 3.0, 10.0), sizes=(0.02, 0.05, STABLE_FROM))
 QUICK = Schedule(repeats=2, tunes=False, cutoffs=(0.1, 1.0), sizes=(STABLE_FROM,))

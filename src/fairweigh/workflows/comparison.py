@@ -12,6 +12,7 @@ from fairweigh.auditing import AuditResult
 from fairweigh.auditing.auditor import Auditor
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.checks.drift import drift
+from fairweigh.data.columns import as_numbers
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import is_plainly_good
 from fairweigh.data.selection import Selection, cut_alike
@@ -20,7 +21,6 @@ from fairweigh.models.model import FairModel, Outcomes
 from fairweigh.risk.ordinary import boosting_risks
 from fairweigh.stats.cells import HARDLY
 from fairweigh.stats.intervals import UNDEFINED, Estimate
-from fairweigh.workflows.cohort import as_numbers
 from fairweigh.workflows.new_models import new_decisions
 from fairweigh.workflows.preparing import Prepared
 
@@ -144,10 +144,11 @@ def compare_models(
 ) -> Comparison:
     """`existing` marks the held-out rows that an existing model's own decisions select."""
     test, point = prepared.test, model.rule_.point
-    outcomes = model.outcomes(test.features, **test.scores)
+    scored = {"scores": test.scores} if prepared.roles.score else {}
+    outcomes = model.outcomes(test.features, **scored)
     candidates = list(_candidates(model, outcomes))
     unadjusted, chosen = candidates[0], candidates[point]
-    if test.scores:
+    if scored:
         reference = before = _existing(model, unadjusted, existing)
         at_own_threshold = reference.classes
     else:
@@ -155,10 +156,10 @@ def compare_models(
         before = unadjusted
 
     risks = outcomes.risks[:, model.rule_.judged[0]]
-    inputs = test.cells[list(model.input_kinds_)]
-    auditor, audit = _audit(model, prepared, outcomes, chosen, reference, test.labels)
+    inputs = test.inputs[list(model.input_kinds_)]
+    auditor, audit = _audit(model, prepared, outcomes, chosen, reference, test)
     if audit.labels != "one-sided" and not _labels_reach_everyone(risks, inputs, test.labelled):
-        auditor, audit = _audit(model, prepared, outcomes, chosen, reference, None)
+        auditor, audit = _audit(model, prepared, outcomes, chosen, reference, test.without_labels())
     measurable = audit.labels in ("even", "uneven")
     truth = _class_codes(model, test.labels) if measurable else np.full(len(test), -1)
     rows = _HeldOut(model, auditor, truth, risks, unadjusted)
@@ -168,7 +169,7 @@ def compare_models(
     beside = [_predictions(name, other, test.features) for name, other in (others or {}).items()]
     swapped_in, swapped_out = rows.swaps(before, chosen)
     new_models = {}
-    if outcomes.embedding.size and test.evidence and measurable:
+    if outcomes.embedding.size and test.attributes and measurable:
         learned = new_decisions(outcomes.embedding, truth, chosen.classes, prepared.job.plan.seed)
         new_models = {name: rows.audit(classes) for name, classes in learned.items()}
     return Comparison(
@@ -222,7 +223,7 @@ def _ordinary(
 ) -> tuple[_Predictions, Codes]:
     """An ordinary model, and its classes at its own threshold."""
     seed, selected = prepared.job.plan.seed, model.rule_.judged[0]
-    training, X = prepared.training.dataset, prepared.test.features
+    training, X = prepared.training, prepared.test.features
     risks = ordinary_risks(model, training, X, outcomes.risks, seed)
     classes = likeliest = risks.argmax(axis=1)
     if model.pos_label_ is not None:
@@ -252,11 +253,10 @@ def _audit(
     outcomes: Outcomes,
     chosen: _Predictions,
     reference: _Predictions,
-    labels: pd.Series | None,
+    data: Dataset,
 ) -> tuple[Auditor, AuditResult]:
-    test, inputs = prepared.test, prepared.test.cells[list(model.input_kinds_)]
+    inputs = data.inputs[list(model.input_kinds_)]
     ours, theirs = _labels(model, chosen.classes), _labels(model, reference.classes)
-    data = Dataset.read(y=labels, decisions=ours, **test.evidence, classes=model.classes_)
     plan, standard = prepared.job.plan, prepared.job.standard
     auditor = Auditor(data, tolerance=standard.tolerance, random_state=plan.seed)
     risks = pd.DataFrame(outcomes.risks, data.labels.index, model.classes_)
@@ -264,7 +264,7 @@ def _audit(
         _selection(model, data.with_model(ours, theirs, risks)),
         X=inputs,
         baseline_name=reference.name,
-        representation=outcomes.embedding if outcomes.embedding.size and test.groups.size else None,
+        representation=outcomes.embedding if outcomes.embedding.size and data.groups.size else None,
     )
     return auditor, replace(result, rows_searched=None) if inputs.columns.empty else result
 

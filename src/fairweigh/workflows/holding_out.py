@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.common.errors import InputError
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import Mask
-from fairweigh.workflows.cohort import Cohort
 from fairweigh.workflows.persons import Persons
 
 ENOUGH_TO_AUDIT = 2_000  # with fewer rows of known group than this, an audit can settle little
@@ -98,12 +98,12 @@ def _seen(split: Split, labelled: Mask, persons: Persons) -> Mask:
     return split.test & np.isin(persons.codes, persons.codes[split.training & labelled])
 
 
-def given(data: Cohort, start: int, file: str, persons: Persons, wanted: Wanted) -> Split:
+def given(data: Dataset, start: int, file: str, persons: Persons, wanted: Wanted) -> Split:
     """Hold out the rows from `start` on, unless they repeat training rows or mostly its people."""
     later = np.arange(len(data)) >= start
     split = Split(~later, later & wanted.usable(data.labels), f'those of "{file}"')
     seen, rows = _seen(split, data.labelled, persons), split.test.sum()
-    copies = seen & data.inputs.duplicated().to_numpy() if seen.any() else seen
+    copies = seen & pd.DataFrame(data.features).duplicated().to_numpy() if seen.any() else seen
     if copies.sum() > rows / 100 or seen.sum() > rows / 2:
         raise InputError(
             f"Of the {rows:,} rows in `test`, {seen.sum():,} repeat rows or people of DATA, as "
@@ -127,7 +127,7 @@ def without_repeats(split: Split, labelled: Mask, persons: Persons, seed: int) -
     return Split(split.training & ~tested, split.test & (tested | ~seen), how)
 
 
-def in_proportion(test: Cohort, seed: int) -> Cohort:
+def in_proportion(test: Dataset, seed: int) -> Dataset:
     """A large file's labelled rows are sampled apart from the others. Restore their mix."""
     chances = np.maximum(test.weights / test.weights.max(), ENOUGH_TO_TEST / test.labelled.sum())
-    return test.take(np.random.default_rng(seed).random(len(test)) < np.asarray(chances))
+    return test.take(np.random.default_rng(seed).random(len(test)) < chances)

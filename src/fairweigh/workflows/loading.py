@@ -1,10 +1,11 @@
-"""From DATA, and the options for reading it, to a `Cohort`."""
+"""From DATA, and the options for reading it, to the rows of a fit."""
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,14 @@ from fairweigh.checks.identifiers import identifies_people, mentions_identifier
 from fairweigh.common.errors import FairweighWarning, InputError, listing
 from fairweigh.common.progress import track
 from fairweigh.data.columns import InputColumn, read_column
-from fairweigh.data.groups import names_an_age
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import find_class, has_label, read_labels
-from fairweigh.data.values import UNKNOWN
+from fairweigh.data.values import UNKNOWN, Floats
 from fairweigh.files import Kind, sample
+from fairweigh.files.frames import kind_of
 from fairweigh.files.images import is_image_folder
 from fairweigh.files.spelling import Names, key_of
-from fairweigh.workflows.cohort import Cohort, ColumnRoles
+from fairweigh.workflows.roles import NAME_ROLES, ColumnRoles, NamedBins
 from fairweigh.workflows.sources import ImageSource, RowSource, TableSource
 
 SERIALS = pd.Series(range(100))  # stand in for the values of a column that is yet to be read
@@ -58,16 +60,45 @@ class Reading:
 
 @dataclass(frozen=True)
 class Loaded:
-    """What was read. `data` is a sample where a source has too many rows to hold."""
+    """The rows of a fit's files, or a sample of them where there are too many to hold.
 
-    data: Cohort
-    set_aside: dict[str, str] = field(default_factory=dict)  # why each other column is no input
-    sampled: Sequence[tuple[RowSource, pd.Index]] = ()  # each such source, and the rows drawn
+    Attributes:
+        cells: Every column that was read, with the labels as `read_labels` gives them.
+        weights: How many of its file's rows each stands for.
+        as_features: Turns the input columns into what a model takes as `X`.
+        set_aside: Why each other column is no input.
+        sampled: Each source that was sampled, and the rows that were drawn.
+    """
+
+    cells: pd.DataFrame
+    weights: Floats
+    roles: ColumnRoles
+    as_features: Callable[[pd.DataFrame], Any] = pd.DataFrame
+    set_aside: dict[str, str] = field(default_factory=dict)
+    sampled: Sequence[tuple[RowSource, pd.Index]] = ()
     notes: Sequence[str] = ()
+
+    @property
+    def labels(self) -> pd.Series:
+        return self.cells[self.roles.label]
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        return self.cells[list(self.roles.inputs)]
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """How to read the inputs of more rows."""
+        text = self.roles.text
+        return {name: "text" if name in text else kind_of(c) for name, c in self.inputs.items()}
+
+    def dataset(self, bins: NamedBins) -> Dataset:
+        data = self.roles.dataset(self.cells, bins, self.weights)
+        return replace(data, features=self.as_features(self.inputs))
 
     def left_over(self, held_out: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """The inputs of the rows that were not drawn, but for the people whose IDs are given."""
-        kinds = self.data.kinds
+        kinds = self.kinds
         for source, drawn in self.sampled:
             shared = [name for name in held_out if name in Names(source.columns)]
             keys = {name: set(map(key_of, held_out[name].dropna())) for name in shared}
@@ -96,28 +127,27 @@ def load(
     def find(name: str) -> str:
         return name if name in others and name not in own else own.find(name)
 
-    roles = replace(roles.found(find), label=own.find(roles.label))
-    if roles.label in roles.sensitive:
-        raise InputError(f'"{roles.label}" is both the label and a sensitive column. Choose one.')
-    if roles.label in (roles.score, roles.prediction, *roles.group_probability):
-        raise InputError(f'"{roles.label}" is the label, so it can have no other role.')
+    roles = replace(roles, label=own.find(str(roles.label))).found(find)
     excluded = [name for name in map(find, reading.exclude or ()) if name in own]
     reasons = roles.reasons
     set_aside = dict.fromkeys(excluded, "it was excluded") | reasons
     for name in source.columns:
         if (first := re.sub(r"\.\d+$", "", name)) in reasons:
             set_aside.setdefault(name, f'it has the same name as "{first}"')
-    for name in {*roles.keep} & {*roles.sensitive, roles.split_by_date} - {*excluded}:
+    # A kept column may be sensitive or split the rows, but names and places are never inputs.
+    may_keep = {*roles.named("sensitive", "split_by_date")} - {*excluded, *roles.named(*NAME_ROLES)}
+    for name in may_keep.intersection(roles.keep):
         del set_aside[name]
     spare = [name for name in source.columns if name not in set_aside]
     roles = replace(roles, inputs=source.inputs_among(spare))
     unread = dict.fromkeys({*source.columns} - {*roles.inputs}, f"DATA is {source.called}")
     check_inputs("text", roles.text, unread | set_aside)
     check_inputs("keep", roles.keep, unread | set_aside)
+    check_inputs("eligible", roles.named("eligible"), unread | set_aside)
     # An ID that is no input still tells which rows are one person's.
     unused = [name for name in source.columns if name not in {*roles.inputs, *reasons}]
     ids = [n for n in unused if mentions_identifier(n) or identifies_people(n, SERIALS)]
-    stated = [*map(find, reading.categorical or ()), *ids, *roles.named("split_by_person")]
+    stated = [*map(find, reading.categorical or ()), *ids, *roles.as_written]
     kinds: dict[str, Kind] = dict.fromkeys(roles.text, "text")
     kinds |= dict.fromkeys(roles.named("score"), "number")
     loaded = _drawn(source, roles, [*reasons, *ids, *roles.inputs], kinds, stated, seed)
@@ -128,40 +158,39 @@ def load_more(
     first: Loaded, source: RowSource, reading: Reading, seed: int, *, with_labels: bool
 ) -> Loaded:
     """The first file's rows, then those of another, read in the same way."""
-    one, names = first.data, Names(source.columns)
-    roles, label = one.roles, one.roles.label
-    if (person := roles.split_by_person) and person not in names:
+    roles, label, names = first.roles, str(first.roles.label), Names(source.columns)
+    if (person := roles.person) and person not in names:
         raise InputError(f'The rows of "{source.path.name}" need the column "{person}" too.')
     if with_labels:
         names.find(label)
     elif label in names:
         tell([f'The column "{label}" of the unlabelled rows is not used.'])
-    kinds = one.kinds
-    others = [name for name in one.cells if name not in kinds and (with_labels or name != label)]
-    stated = list(one.cells.select_dtypes("category").columns)
-    classes = one.labels.cat.categories
+    kinds = first.kinds
+    others = [name for name in first.cells if name not in kinds and (with_labels or name != label)]
+    stated = list(first.cells.select_dtypes("category").columns)
+    classes = first.labels.cat.categories
     more = _drawn(source, roles, others, kinds, [n for n in stated if n != label], seed, classes)
-    other = more.data.with_labels(_same_classes(more.data.labels, one.labels))
-    before = spread(one.cells, 20_000)
+    cells = more.cells.assign(**{label: _same_classes(more.labels, first.labels)})
+    before = spread(first.cells, 20_000)
     read = [
         InputColumn(n, kind) if kind == "text" else read_column(n, before[n])
         for n, kind in kinds.items()
     ]
     columns = [column for column in read if isinstance(column, InputColumn)]
     profiles = profiles_of(columns, before, roles.score)
-    changes = find_changes(columns, profiles, spread(other.cells), roles.score)
+    changes = find_changes(columns, profiles, spread(cells), roles.score)
     refuse_changes(changes, source.path, reading)
 
-    def joined(part: str) -> pd.DataFrame:
-        return pd.concat([getattr(one, part), getattr(other, part)], ignore_index=True)
-
     # True beside the second file's 1.0 would make a column of mixed types.
-    flags = [name for name in kinds if one.cells[name].dtype.kind == "b"]
+    flags = [name for name in kinds if first.cells[name].dtype.kind == "b"]
     types = dict.fromkeys(flags, "Float64") | dict.fromkeys(stated, "category")
-    cells = joined("cells").astype(types)
-    data = replace(one, cells=cells, groups=cells[list(roles.sensitive)], weights=joined("weights"))
-    sampled, notes = [*first.sampled, *more.sampled], [*first.notes, *more.notes]
-    return Loaded(data, first.set_aside, sampled, notes)
+    return replace(
+        first,
+        cells=pd.concat([first.cells, cells], ignore_index=True).astype(types),
+        weights=np.r_[first.weights, more.weights],
+        sampled=[*first.sampled, *more.sampled],
+        notes=[*first.notes, *more.notes],
+    )
 
 
 def _drawn(
@@ -174,11 +203,11 @@ def _drawn(
     classes: Iterable[object] = (),
 ) -> Loaded:
     """As many rows as can be held, in the source's order. A column that it lacks is blank."""
-    names, label = Names(source.columns), roles.label
+    names, label = Names(source.columns), str(roles.label)
     found = {names.find(name): name for name in columns if name in names}
-    # Ages are read as text, since refusals may stand among them.
-    ages = [name for name in roles.sensitive if names_an_age(name) and name not in roles.inputs]
-    as_text: dict[str, Kind] = {own: "category" for own, name in found.items() if name in ages}
+    as_text: dict[str, Kind] = {
+        own: "category" for own, name in found.items() if name in roles.ages
+    }
     stated = [own for own, name in found.items() if name in categorical]
     chunks = source.chunks(list(found), kinds={**kinds, **as_text}, categorical=stated)
     wanted = list(dict.fromkeys([label, *columns, *kinds]))
@@ -194,7 +223,7 @@ def _drawn(
     parts = [(drawn.needed, drawn.total_needed), (drawn.others, drawn.total - drawn.total_needed)]
     weights = pd.concat(pd.Series(total / max(len(p), 1), p.index) for p, total in parts)
     cells = pd.concat([drawn.needed, drawn.others]).sort_index()
-    for name in [*roles.named("score"), *roles.named("prediction")]:
+    for name in roles.named("score", "prediction"):
         if cells[name].isna().any():
             raise InputError(
                 f'Some rows of "{source.path.name}" have nothing in "{name}". Fill them in, or '
@@ -205,17 +234,15 @@ def _drawn(
     # As mere text, codes such as 250.01 would pass for numbers.
     cells = cells.astype({name: "category" for name in categorical if name in found.values()})
     cells[label] = read_labels(cells[label], list(classes))
-    data = Cohort(
-        cells, cells[list(roles.sensitive)], weights.sort_index(), roles, source.as_inputs
-    )
+    loaded = Loaded(cells, weights.sort_index().to_numpy(), roles, source.as_inputs)
     if len(cells) == drawn.total:
-        return Loaded(data)
+        return loaded
     note = (
         f"Of {drawn.total:,} rows, {drawn.total_needed:,} with a label, a random sample is used: "
         f"{len(cells):,} rows, {len(drawn.needed):,} with a label."
     )
     tell([note])
-    return Loaded(data, sampled=[(source, cells.index)], notes=[note])
+    return replace(loaded, sampled=[(source, cells.index)], notes=[note])
 
 
 def _same_classes(labels: pd.Series, like: pd.Series) -> pd.Series:

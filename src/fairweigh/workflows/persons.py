@@ -14,10 +14,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from fairweigh.checks.identifiers import identifies_people, tracks_labels
+from fairweigh.data.columns import as_numbers
 from fairweigh.data.texts import as_texts
 from fairweigh.data.values import Codes
 from fairweigh.files.spelling import Names, key_of
-from fairweigh.workflows.cohort import as_numbers
 
 MOST_COLUMNS = 32
 PROBES = 400  # rows whose neighbours are looked at, to see whether people repeat

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.common.errors import InputError, listing
-from fairweigh.data.groups import read_groups
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import classes_of
 from fairweigh.files import Notation
 from fairweigh.workflows import holding_out
-from fairweigh.workflows.audits import Standard, named_bins
-from fairweigh.workflows.cohort import Cohort, ColumnRoles
+from fairweigh.workflows.audits import Standard
 from fairweigh.workflows.loading import Loaded, Reading, load, load_more
 from fairweigh.workflows.persons import Persons, find_persons
+from fairweigh.workflows.roles import ColumnRoles
 from fairweigh.workflows.screening import labels_are_uneven, protected_inputs, unfit_inputs
 from fairweigh.workflows.sources import RowSource
 
@@ -50,7 +50,8 @@ class FitJob:
         return [file for file in (self.data, self.plan.unlabeled, self.plan.test) if file]
 
     def check(self) -> None:
-        plan, has_groups = self.plan, bool(self.roles.sensitive or self.roles.group_probability)
+        plan, has_groups = self.plan, self.roles.has_groups
+        self.roles.check()
         self.standard.check(has_groups)
         if not 0 < plan.holdout < 1:
             raise InputError(f"`holdout` must be a share, such as 0.2, but it is {plan.holdout}.")
@@ -58,8 +59,8 @@ class FitJob:
             raise InputError("Give only one of `test` and `split_by_date`.")
         if plan.learn_from_groups and not has_groups:
             raise InputError(
-                "`learn_from_groups` needs a column of groups. Give `sensitive_features` or "
-                "`group_probabilities`."
+                "`learn_from_groups` needs a column of groups. Give `sensitive_features`, "
+                "`group_probabilities` or `last_name`."
             )
         if len({file.resolve() for file in self.files}) < len(self.files):
             raise InputError(
@@ -70,14 +71,27 @@ class FitJob:
 
 @dataclass(frozen=True)
 class Prepared:
+    """A job's rows, split and ready for the fit.
+
+    Attributes:
+        roles: The job's, as the file spells them, with the inputs that are left.
+        held_out: Completes "The held-out rows are".
+        set_aside: Why each other column is no input.
+        protected: The inputs that show a group, which the user has kept.
+        stream: The training rows that a sample left out.
+        test_dates: Those of the held-out rows, if the split was by date.
+    """
+
     job: FitJob
-    training: Cohort
-    test: Cohort
-    held_out: str  # completes "The held-out rows are"
-    set_aside: dict[str, str]  # why each other column is no input
-    protected: list[str]  # the inputs that show a group, which the user has kept
+    roles: ColumnRoles
+    training: Dataset
+    test: Dataset
+    held_out: str
+    set_aside: dict[str, str]
+    protected: list[str]
     notes: list[str]
-    stream: Iterable[pd.DataFrame] | None  # the training rows that a sample left out
+    stream: Iterable[pd.DataFrame] | None
+    test_dates: pd.Series | None = None
     notation: Notation | None = None
 
 
@@ -93,7 +107,7 @@ def prepare_files(job: FitJob, source: RowSource) -> Prepared:
         if other.called != source.called:
             raise InputError(f'DATA is {source.called}, so "{file}" must be one too.')
         other.follow(source.notation)
-        apart = len(loaded.data) if file == plan.test else None
+        apart = len(loaded.cells) if file == plan.test else None
         loaded = load_more(loaded, other, job.reading, plan.seed, with_labels=file == plan.test)
     streamed = [(one, rows) for one, rows in loaded.sampled if one.path != plan.test]
     return replace(prepare(job, replace(loaded, sampled=streamed), apart), notation=source.notation)
@@ -104,71 +118,90 @@ def prepare(job: FitJob, loaded: Loaded, apart: int | None = None) -> Prepared:
 
     The rows from `apart` on are those of the test file.
     """
-    data, plan = loaded.data, job.plan
-    classes_of(data.labels)
-    if filled := [name for name, column in data.groups.items() if column.notna().any()]:
-        bins = named_bins(job.standard.bins, data.groups)
-        bins = {name: cuts for name, cuts in bins.items() if name in filled}
-        groups = read_groups(data.groups[filled], data.labels, bins)
-        data = replace(data, groups=groups.reindex(columns=data.groups.columns))
-    unfit = unfit_inputs(data)
-    inputs = [name for name in data.roles.inputs if name not in unfit]
-    if not inputs:
-        reasons = "; ".join(f'"{name}": {why}' for name, why in unfit.items())
-        raise InputError(
-            f"No column can be learned from. {reasons}. To use one, give it as `keep`."
-        )
-    data = replace(data, roles=replace(data.roles, inputs=inputs))
-    uneven, persons = labels_are_uneven(data), _persons(data)
-    split = _split(data, persons, uneven, plan, apart)
+    plan = job.plan
+    classes_of(loaded.labels)
+    loaded = _screened(loaded)
+    data, roles = loaded.dataset(job.standard.bins), loaded.roles
+    uneven, persons = labels_are_uneven(loaded), _persons(loaded)
+    if persons.by:
+        data = replace(data, people=pd.Series(pd.factorize(persons.codes)[0], data.labels.index))
+    dates = loaded.cells[roles.split_by_date] if roles.split_by_date else None
+    split = _split(data, dates, persons, uneven, plan, apart)
     training, test = data.take(split.training), data.take(split.test)
     if not test.labelled.any():
         raise InputError("No labelled row is left to test the model on. Label more rows.")
     if uneven:
         test = holding_out.in_proportion(test, plan.seed)
     if plan.labelled is not None:
-        fewer = training.dataset.with_labels_on(plan.labelled, plan.seed)
-        training = training.with_labels(fewer.labels)
+        training = training.with_labels_on(plan.labelled, plan.seed)
     _check_parts(training, test, plan)
-    held_out_ids = data.cells.loc[~split.training, persons.ids]
-    stream = loaded.left_over(held_out_ids) if loaded.sampled else None
-    set_aside, protected = loaded.set_aside | unfit, protected_inputs(data)
-    return Prepared(job, training, test, split.how, set_aside, protected, [*loaded.notes], stream)
+    held_out_ids = loaded.cells.loc[~split.training, persons.ids]
+    return Prepared(
+        job,
+        roles,
+        training,
+        test,
+        held_out=split.how,
+        set_aside=loaded.set_aside,
+        protected=protected_inputs(loaded),
+        notes=[*loaded.notes],
+        stream=loaded.left_over(held_out_ids) if loaded.sampled else None,
+        test_dates=None if dates is None else dates.loc[test.labels.index],
+    )
+
+
+def _screened(loaded: Loaded) -> Loaded:
+    """Without the columns that would be inputs only by accident."""
+    unfit = unfit_inputs(loaded)
+    inputs = [name for name in loaded.roles.inputs if name not in unfit]
+    if not inputs:
+        reasons = "; ".join(f'"{name}": {why}' for name, why in unfit.items())
+        raise InputError(
+            f"No column can be learned from. {reasons}. To use one, give it as `keep`."
+        )
+    roles = replace(loaded.roles, inputs=inputs)
+    return replace(loaded, roles=roles, set_aside=loaded.set_aside | unfit)
 
 
 def _split(
-    data: Cohort, persons: Persons, uneven: bool, plan: Plan, apart: int | None
+    data: Dataset,
+    dates: pd.Series | None,
+    persons: Persons,
+    uneven: bool,
+    plan: Plan,
+    apart: int | None,
 ) -> holding_out.Split:
-    labels, dates = data.labels, data.roles.split_by_date
-    wanted = holding_out.Wanted(plan.holdout, plan.seed, data.known, uneven, plan.learn_from_groups)
+    known = data.has_group | data.has_probabilities
+    wanted = holding_out.Wanted(plan.holdout, plan.seed, known, uneven, plan.learn_from_groups)
     if plan.test:
         split = holding_out.given(data, apart or 0, plan.test.resolve().name, persons, wanted)
-    elif dates:
-        split = holding_out.latest(labels, data.cells[dates], wanted)
+    elif dates is not None:
+        split = holding_out.latest(data.labels, dates, wanted)
     else:
-        split = holding_out.at_random(labels, persons, wanted)
+        split = holding_out.at_random(data.labels, persons, wanted)
     return holding_out.without_repeats(split, data.labelled, persons, plan.seed)
 
 
-def _persons(data: Cohort) -> Persons:
+def _persons(loaded: Loaded) -> Persons:
     """Columns with no role, such as an excluded ID, may tell people apart too."""
-    roles, labels = data.roles, data.labels.cat.codes.to_numpy(np.intp)
-    used = {*roles.inputs, *roles.reasons} - {roles.split_by_person}
-    spare = data.cells[[name for name in data.cells if name not in used]]
-    return find_persons(data.inputs, labels, spare, roles.split_by_person, roles.text)
+    roles, labels = loaded.roles, loaded.labels.cat.codes.to_numpy(np.intp)
+    used = {*roles.inputs, *roles.reasons} - {roles.person}
+    spare = loaded.cells[[name for name in loaded.cells if name not in used]]
+    return find_persons(loaded.inputs, labels, spare, roles.person, roles.text)
 
 
-def _check_parts(training: Cohort, test: Cohort, plan: Plan) -> None:
+def _check_parts(training: Dataset, test: Dataset, plan: Plan) -> None:
     counts = training.labels.value_counts()
     if lost := sorted(counts.index[counts == 0]):
         raise InputError(
             f"No row labelled {listing(lost)} is left for training. "
             "Label more of them, or hold out or hide fewer."
         )
-    if unknown := [name for name, column in test.groups.items() if column.isna().all()]:
+    unknown = [name for name, column in test.groups.items() if column.isna().all()]
+    if unknown := [name for name in unknown if name not in test.probabilities]:
         raise InputError(
             f"No held-out row has a value for {listing(unknown)}, so no gap can be measured. "
             "Fill in some, or give the column as `exclude` and not as `sensitive_features`."
         )
-    if plan.learn_from_groups and not training.known.any():
+    if plan.learn_from_groups and not (training.has_group | training.has_probabilities).any():
         raise InputError("`learn_from_groups` needs known groups among the training rows too.")

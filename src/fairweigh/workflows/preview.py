@@ -12,6 +12,12 @@ from fairweigh.report.blocks import shown
 from fairweigh.workflows.preparing import Prepared
 
 MOST_LISTED = 100
+ESTIMATING = {
+    "group_probability": "probability",
+    "last_name": "last names",
+    "first_name": "first names",
+    "place": "places",
+}
 COLUMNS = [
     Column("name", "Column"),
     Column("use", "Read as"),
@@ -22,20 +28,21 @@ COLUMNS = [
 
 def preview(prepared: Prepared, reader: Reader) -> Report:
     """It quotes values, so it is for the terminal and is no part of the saved report."""
-    training, roles = prepared.training, prepared.training.roles
+    training, roles = prepared.training, prepared.roles
     use = "learned from" if prepared.job.plan.learn_from_groups else "report only"
     parts = {
         "label": training.labels.to_frame(),
-        "existing score": training.cells[roles.named("score")],
-        "existing decision": training.cells[roles.named("prediction")],
+        "existing score": training.scores,
+        "existing decision": training.decisions,
         f"groups, {use}": training.groups,
-        f"probability, {use}": training.probabilities,
     }
     rows = [_row(use, column) for use, part in parts.items() for _, column in part.items()]
+    for role, what in ESTIMATING.items():  # No name and no person's estimate is shown.
+        rows += [{"name": name, "use": f"{what}, {use}"} for name in roles.named(role)]
     listed = {row["name"] for row in rows}
     for name, kind in reader.kinds.items():
         kept = ", kept as asked" if name in roles.keep else ""
-        rows.append(_row(reader.readings.get(name, kind) + kept, training.cells[name]))
+        rows.append(_row(reader.readings.get(name, kind) + kept, training.inputs[name]))
     unused = {**reader.left_out, **prepared.set_aside}
     rows += [{"name": n, "use": "left out", "holds": unused[n]} for n in unused if n not in listed]
     blocks: list[Block] = [Table("", COLUMNS, rows[:MOST_LISTED], brief=True)]
@@ -52,7 +59,7 @@ def preview(prepared: Prepared, reader: Reader) -> Report:
 def hints(prepared: Prepared, reader: Reader) -> list[str]:
     """What follows the preview. An adjuster can't take text."""
     free = [name for name, why in reader.left_out.items() if why == FREE_TEXT]
-    if not free or prepared.training.roles.score:
+    if not free or prepared.roles.score:
         return []
     return [
         f'Left out as free text: {listing(free)}. To learn from it, add `text="{free[0]}"`. '

@@ -6,22 +6,22 @@ import pandas as pd
 from fairweigh.checks.drift import drift
 from fairweigh.checks.identifiers import tracks_labels
 from fairweigh.checks.protected import is_copy, protected_attribute
-from fairweigh.data.columns import IDENTIFIER
+from fairweigh.data.columns import IDENTIFIER, as_numbers
 from fairweigh.data.values import Floats, Mask
 from fairweigh.files.frames import kind_of
 from fairweigh.models.diagnostics import LEAST_ROWS, leaks
-from fairweigh.workflows.cohort import Cohort, as_numbers
+from fairweigh.workflows.loading import Loaded
 
 MOST_ROWS = 5_000  # of the labelled rows, and of the others
 MOST_DECISIONS = 3  # such as approve, refer and deny
 
 
-def unfit_inputs(data: Cohort) -> dict[str, str]:
+def unfit_inputs(data: Loaded) -> dict[str, str]:
     """The inputs to leave out, each with its reason, unless the user keeps them."""
     rows = _sample(data)
     labels = rows[data.roles.label].cat.codes.to_numpy()
     known = labels >= 0
-    existing = [as_numbers(rows[n]) for n in (data.roles.score, data.roles.prediction) if n]
+    existing = [as_numbers(rows[n]) for n in data.roles.named("score", "prediction")]
 
     def reason(name: str) -> str:
         if groups := _copied_groups(data, name):
@@ -42,22 +42,26 @@ def unfit_inputs(data: Cohort) -> dict[str, str]:
             return "it tells which rows have a label"
         return ""
 
-    spare = [name for name in data.roles.inputs if name not in (*data.roles.keep, *data.roles.text)]
+    spare = [
+        name
+        for name in data.roles.inputs
+        if name not in data.roles.named("keep", "text", "eligible")
+    ]
     return {name: why for name in spare if (why := reason(name))}
 
 
-def protected_inputs(data: Cohort) -> list[str]:
+def protected_inputs(data: Loaded) -> list[str]:
     """The kept columns that show a group."""
     return [
         name
         for name in data.roles.keep
-        if name in data.groups
+        if name in data.roles.sensitive
         or protected_attribute(name, data.cells[name])
         or _copied_groups(data, name)
     ]
 
 
-def _copied_groups(data: Cohort, name: str) -> list[str]:
+def _copied_groups(data: Loaded, name: str) -> list[str]:
     copied = []
     for group in data.roles.sensitive:
         rows = data.cells.get(group, pd.Series()).dropna().index[:MOST_ROWS]
@@ -66,7 +70,7 @@ def _copied_groups(data: Cohort, name: str) -> list[str]:
     return copied
 
 
-def labels_are_uneven(data: Cohort) -> bool:
+def labels_are_uneven(data: Loaded) -> bool:
     """Whether the labelled rows are unlike the others, and so can't stand for them in a report."""
     rows = _sample(data)
     labelled = rows[data.roles.label].notna().to_numpy()
@@ -79,11 +83,9 @@ def labels_are_uneven(data: Cohort) -> bool:
     return not labelled.all() and any(differs(rows[name]) for name in names)
 
 
-def _sample(data: Cohort) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
-    parts = [
-        rng.permutation(np.flatnonzero(p))[:MOST_ROWS] for p in (data.labelled, ~data.labelled)
-    ]
+def _sample(data: Loaded) -> pd.DataFrame:
+    rng, labelled = np.random.default_rng(0), data.labels.notna().to_numpy()
+    parts = [rng.permutation(np.flatnonzero(p))[:MOST_ROWS] for p in (labelled, ~labelled)]
     return data.cells.iloc[rng.permutation(np.concatenate(parts))]
 
 

@@ -6,6 +6,7 @@ members, and a line in `Reading.open`.
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ import pyarrow as pa
 from fairweigh.common.errors import InputError
 from fairweigh.files import Chunk, Kind, Notation, TableFile
 from fairweigh.files.images import read_image_folder
-from fairweigh.models.model import FairModel
+
+if TYPE_CHECKING:  # An audit reads tables too, and needs no model.
+    from fairweigh.models.model import FairModel
 
 # Of a larger table, this much is kept of the labelled rows, and as much again of the others.
 MOST_ROWS = 250_000
@@ -41,7 +44,7 @@ class TableSource(TableFile):
         """Those columns, as a model takes them."""
         return cells
 
-    def kinds_for(self, model: FairModel, out: Path) -> Mapping[str, Kind]:
+    def kinds_for(self, model: "FairModel", out: Path) -> Mapping[str, Kind]:
         """What to read for a saved model, or an error if it can't write `out` from this source."""
         if not model.data_["column_names"]:
             raise InputError(f'The model needs a folder of images, and "{self.path}" is not one.')
@@ -83,7 +86,7 @@ class ImageSource:
     def as_inputs(cells: pd.DataFrame) -> list[Path]:
         return list(cells["file"])
 
-    def kinds_for(self, model: FairModel, out: Path) -> Mapping[str, Kind]:
+    def kinds_for(self, model: "FairModel", out: Path) -> Mapping[str, Kind]:
         if model.data_["column_names"]:
             raise InputError(f'The model needs a table, and "{self.path}" is not one.')
         # A table among the images holds their labels, or would be taken for them next time.

@@ -7,50 +7,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing.surveys import SurveyPlan, plan_survey
+from fairweigh.auditing.surveys import SurveyPlan, plan_for
 from fairweigh.common.errors import InputError
 from fairweigh.common.progress import track
 from fairweigh.files import TableFile, check_output, write_table
 from fairweigh.files.spelling import Names, key_of
 from fairweigh.workflows.loading import Reading, tell
+from fairweigh.workflows.roles import ColumnRoles
 
 ROW = "survey_row"  # where each person to ask is in the table, as a spreadsheet counts
 
 
 def survey_file(
-    path: Path,
-    label: str | None,
-    prediction: str,
-    people: int,
-    out: Path,
-    reading: Reading,
-    **settings: Any,
+    path: Path, roles: ColumnRoles, people: int, out: Path, reading: Reading, **settings: Any
 ) -> SurveyPlan:
     """Write the rows of the people to ask. `settings` are `plan_survey`'s, such as `pos_label`."""
+    roles.check()
     check_output(out, [path])
     table = reading.table(path)
-    label, prediction = label and table.find(label), table.find(prediction)
-    stated = list(map(table.find, reading.categorical or ()))
-    rows = _columns(table, list(dict.fromkeys(filter(None, [label, prediction]))), stated)
+    roles, stated = roles.found(table.find), list(map(table.find, reading.categorical or ()))
+    rows = _columns(table, list(roles.reasons), [*stated, *roles.as_written])
     tell(table.notes)
-    labels = rows[label].astype("category") if label in stated else rows.get(label)
-    plan = plan_survey(labels, as_stored(rows[prediction]), people, **settings)
+    data = roles.dataset(rows.astype({name: "category" for name in stated if name == roles.label}))
+    plan = plan_for(data, people, **settings)
     chosen = rows.index[plan]
     parts = (
         chunk.followed_by(pd.DataFrame({ROW: chunk.numbers})).filter(np.isin(chunk.numbers, chosen))
-        for chunk in track(table.chunks([prediction]), f"Writing {out.name}")
+        for chunk in track(table.chunks(roles.named("prediction")), f"Writing {out.name}")
     )
     write_table(out, parts)
     return plan
-
-
-def as_stored(scores: pd.Series) -> pd.Series:
-    """Scores that a file held as float32 in that type again, to meet a threshold as they did."""
-    if scores.dtype != "float64" or (scores % 1 == 0).all():
-        return scores
-    with np.errstate(over="ignore"):
-        narrow = scores.astype("float32")
-    return narrow if narrow.astype(float).equals(scores) else scores
 
 
 def read_answers(

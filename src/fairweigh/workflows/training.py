@@ -8,23 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fairweigh.common import limits
 from fairweigh.common.atomic import all_or_none
 from fairweigh.common.errors import InputError, TargetError, listing
 from fairweigh.common.progress import is_first_process
+from fairweigh.data.dataset import Dataset
+from fairweigh.data.labels import positive_class
+from fairweigh.data.selection import Selection, direction
+from fairweigh.data.values import Mask
 from fairweigh.files.model_file import FILE_NAME
 from fairweigh.files.spelling import Names
 from fairweigh.models.adjuster import FairAdjuster
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.report import Report
-from fairweigh.workflows.cohort import as_numbers
 from fairweigh.workflows.comparison import Comparison, compare_models
-from fairweigh.workflows.filing import check_outputs, checksum
 from fairweigh.workflows.gates import Gates
 from fairweigh.workflows.hard_rules import check_hard_rules
 from fairweigh.workflows.loading import check_inputs, tell
+from fairweigh.workflows.outputs import check_outputs, checksum
 from fairweigh.workflows.preparing import FitJob, Prepared, prepare_files
 from fairweigh.workflows.preview import hints, preview
-from fairweigh.workflows.selecting import check_selected, existing_decisions
 from fairweigh.workflows.training_report import training_report
 
 if TYPE_CHECKING:  # `adjust` never imports torch
@@ -65,7 +68,7 @@ def train_file(
 
     check_job(model, job)
     method, roles = METHODS[model.method], job.roles
-    usable = method.adjusts if roles.group_probability else method.learns_from_groups
+    usable = method.adjusts if roles.has_probabilities else method.learns_from_groups
     if job.plan.learn_from_groups and not usable:
         raise InputError(f'The method "{model.method}" can\'t use `learn_from_groups`.')
     source = job.reading.open(job.data)
@@ -78,7 +81,7 @@ def train_file(
     if stream:
         prepared.notes.append("The other rows join the contrastive steps, without their labels.")
         tell(prepared.notes[-1:])
-    model.set_params(text=list(prepared.training.roles.text) or None)
+    model.set_params(text=list(prepared.roles.text) or None)
     model.set_params(checkpoint=job.out / CHECKPOINT)
     with together():
         fitted, refusal = fit(model, prepared, terminal, stream=stream)
@@ -89,9 +92,9 @@ def train_file(
 
 
 def adjust_file(
-    model: FairAdjuster, job: FitJob, terminal: Terminal, selected: str | None
+    model: FairAdjuster, job: FitJob, terminal: Terminal, selected: Sequence[str] | None
 ) -> Trained:
-    """`selected` is the value of the existing decision that means so."""
+    """`selected` are the values of the existing decision that mean so."""
     check_job(model, job)
     if selected and not job.roles.prediction:
         raise InputError(
@@ -105,17 +108,44 @@ def adjust_file(
         )
     if job.roles.prediction:
         training, test = prepared.training, prepared.test
-        check_selected(model.get_params(deep=False), training)
-        before, after = (existing_decisions(p, model.pos_label, selected) for p in (training, test))
+        _check_class_is_known(model, training)
+        before, after = (_existing(part, model.pos_label, selected) for part in (training, test))
         if model.threshold is None:
-            name = str(training.roles.prediction)
-            rows = training.cells[name].notna().to_numpy()
-            scores = as_numbers(training.scores["scores"])
-            check_hard_rules(scores[rows], before[rows], training.inputs[rows], name)
+            scores, name = training.scores.iloc[:, 0].to_numpy(float), training.decisions.columns[0]
+            check_hard_rules(scores, before, training.inputs, name)
         if model.threshold is None and model.selection_rate is None:
             model.set_params(selection_rate=float(np.average(before, weights=training.weights)))
-    fitted, refusal = fit(model, prepared, terminal, **prepared.training.scores)
+    fitted, refusal = fit(model, prepared, terminal)
     return write(compare_models(fitted, prepared, after), prepared, terminal, refusal)
+
+
+def _check_class_is_known(model: FairModel, data: Dataset) -> None:
+    """A report says who is selected, so it must know which of two classes that is."""
+    classes = data.classes.tolist()
+    if positive_class(model.pos_label, classes) is None and len(classes) == 2:
+        raise InputError(
+            f'Which of the classes in "{data.label_name}" means selected, {listing(classes)}? '
+            "Give it as `pos_label`."
+        )
+
+
+def _existing(data: Dataset, pos_label: Any, selected: Sequence[str] | None) -> Mask:
+    """The rows that the existing model's own decisions select."""
+    name = data.decisions.columns[0]
+    if data.decisions[name].nunique() > limits.CLASSES:
+        raise InputError(f'"{name}" holds scores, not decisions. Give its cut-off as `threshold`.')
+    found = Selection.read(data, pos_label, selected)
+    ranks = data.scores.iloc[:, 0].rank().to_numpy()
+    if (
+        found.predicted.all()
+        or direction(ranks, found.truth) * direction(ranks, found.predicted) < 0
+    ):
+        raise InputError(
+            f'The rows with "{found.decision}" in "{name}" are not those that the scores favour as '
+            f'"{found.classes[1]}". Check `pos_label`, and give the decision that means selected '
+            "as `selected`."
+        )
+    return found.predicted == 1
 
 
 def check_job(model: FairModel, job: FitJob) -> None:
@@ -128,7 +158,7 @@ def check_job(model: FairModel, job: FitJob) -> None:
         raise InputError(
             f"To meet `{target}`, the fit must use people's groups. Add `learn_from_groups` to "
             "allow that. The saved model still takes no group, and holds no estimate of one."
-            if job.roles.sensitive or job.roles.group_probability
+            if job.roles.has_groups
             else f"Nothing can measure `{target}`. Give `sensitive_features` or "
             "`group_probabilities`, with `learn_from_groups`."
         )
@@ -141,8 +171,8 @@ def fit(
 ) -> tuple[FairModel, str | None]:
     """The fitted model. If no candidate meets its target, it is the nearest, with the reason."""
     training = prepared.training
-    check_selected(model.get_params(deep=False), training)
-    keep, names = list(training.roles.keep), Names([*training.roles.inputs, *prepared.set_aside])
+    _check_class_is_known(model, training)
+    keep, names = list(prepared.roles.keep), Names([*prepared.roles.inputs, *prepared.set_aside])
     monotone = {names.find(name): way for name, way in (model.monotone or {}).items()}
     check_inputs("monotone", monotone, prepared.set_aside)
     model.set_params(keep=keep or None, monotone=monotone or None)
@@ -155,10 +185,9 @@ def fit(
         # Training reads only its own rows. A fault in the others mustn't wait until it is over.
         deque(reader.batches(prepared.test.features), maxlen=0)
 
-    if prepared.job.plan.learn_from_groups:
-        given |= training.evidence
+    learned = training if prepared.job.plan.learn_from_groups else training.without_groups()
     try:
-        model.fit(training.features, training.labels, training.weights, on_read=on_read, **given)
+        model.fit_dataset(learned, on_read=on_read, **given)
     except TargetError as error:
         return error.nearest, str(error)
     return model, None

@@ -77,7 +77,7 @@ def training_report(
         Section("views", "What training sees", [*_views(model, prepared)] if show_views else []),
     ]
     title = f"A search for fairer decisions on {name}"
-    title = title if prepared.test.scores else f"A model of {name}"
+    title = title if prepared.roles.score else f"A model of {name}"
     audit = comparison.audit.report(title, closing, card | _card(model, prepared))
     sections += [_audited(s) for s in audit.sections if s.key not in LEFT_OUT_OF_THE_AUDIT]
     data = {
@@ -277,7 +277,7 @@ def _listed_points(part: pd.DataFrame) -> str:
 
 def _about(comparison: Comparison, prepared: Prepared) -> Iterator[Block]:
     model = comparison.model
-    data, roles, name = model.data_, prepared.training.roles, comparison.reference.name
+    data, roles, name = model.data_, prepared.roles, comparison.reference.name
     used = data.get("rows_used", data["rows"])
     rows = f"a sample of {used:,} of {data['rows']:,}" if used < data["rows"] else f"{used:,}"
     yield Text(
@@ -331,7 +331,7 @@ def _use_of_groups(model: FairModel, prepared: Prepared) -> str:
     fitted = "It was trained blind, with no one's group."
     if model.learned_from_groups_:
         fitted = f"Groups were used to fit it: {used}, none of them held out."
-    elif inputs or prepared.test.scores:  # of the existing model, nothing is known
+    elif inputs or prepared.roles.score:  # of the existing model, nothing is known
         fitted = "No column of groups was used to fit the adjustment."
     if inputs:
         return (
@@ -348,7 +348,7 @@ def _left_out(model: FairModel, prepared: Prepared) -> dict[str, str]:
 def _columns(model: FairModel, prepared: Prepared) -> Iterator[Block]:
     uses: dict[str, list[str]] = {}
     for name, kind in model.input_kinds_.items():
-        kept = ", kept as asked" if name in prepared.training.roles.keep else ""
+        kept = ", kept as asked" if name in prepared.roles.keep else ""
         reading = model.reader_.readings.get(name) if model.reader_ else None
         uses.setdefault(f"Used as {reading or 'a ' + kind}{kept}", []).append(name)
     for name, why in _left_out(model, prepared).items():
@@ -387,11 +387,11 @@ def _card(model: FairModel, prepared: Prepared) -> dict[str, Any]:
     settings = settings | nested[0] | nested[1] | {"checkpoint": None}
     if model.min_impact_ratio or model.max_gap:
         settings["max_accuracy_loss"] = None
-    dates = prepared.test.cells.get(prepared.test.roles.split_by_date)
+    dates = prepared.test_dates
     dated = dates is not None and dates.dtype.kind == "M"
     return {
         "Period covered": f"{dates.min().date()} to {dates.max().date()}" if dated else None,
-        "Label": prepared.training.roles.label,
+        "Label": prepared.roles.label,
         "Classes": model.classes_.tolist(),
         "Settings": [
             f"{name}={shown(value)}" for name, value in settings.items() if value is not None

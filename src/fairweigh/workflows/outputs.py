@@ -1,12 +1,24 @@
 """Where a command's report goes, and how it names the files that it rests on."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fairweigh.common.errors import InputError
 from fairweigh.files import check_writable
 from fairweigh.files.model_file import FILE_NAME
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    """Where a report goes, and what it says that the data can't tell."""
+
+    out: Path
+    workbook: Path | None = None
+    title: str | None = None
+    card: Mapping[str, Any] = field(default_factory=dict)
 
 
 def check_outputs(
