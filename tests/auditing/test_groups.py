@@ -89,9 +89,13 @@ def test_a_refusal_is_unknown_however_it_is_worded():
         "I do not want to answer|Undisclosed|Not specified|not_stated|No response|Did not answer|"
         "Choose not to disclose|Would rather not say|Withheld|Opted out|Don't know|Not provided|"
         "Unknown/Invalid|--|(blank)|Information not provided by applicant|Keine Angabe|"
+        "Race unknown|Unknown or not reported|Patient declined|Je ne souhaite pas répondre|"
+        "I prefer not to answer this question|Prefiero no decirlo|Declined to state|"
         "Sex Not Available|Did not self-identify|Non-response|Not given|No answer given"
     )
     answers = (
+        "Hispanic, race unknown|Asian - unspecified|Black - not specified|Other/Unknown|"
+        "White (declined ethnicity)|Asiatisch, Land unbekannt|"
         "Not Hispanic or Latino|No|Non-binary|Prefer to self-describe|No religion|Not listed|None|"
         "I do not have a disability|I am not a protected veteran|Other|X|NA|Not married|+|Private|"
         "Non-state school"

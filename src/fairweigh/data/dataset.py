@@ -20,6 +20,7 @@ from fairweigh.data.labels import class_array, classes_of, read_labels
 from fairweigh.data.probabilities import read_probabilities
 from fairweigh.data.rows import (
     count_rows,
+    has_fresh_index,
     is_indexed,
     lined_up,
     named_columns,
@@ -34,6 +35,8 @@ from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, as_floats, has_f
 from fairweigh.files.spelling import NO_TEXT, key_of
 
 LEAST_COMPARED, MOST_COMPARED = 30, 2000  # rows, to find a copy of the groups
+MOST_PAIRED = 20_000  # rows, to tell whether labels go with them by index or by position
+SURELY_APART = 3  # standard errors
 
 
 @dataclass(frozen=True)
@@ -179,8 +182,16 @@ class Dataset:
 
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
+        for name, given in more.items():
+            if isinstance(given, Mapping) and count_rows(given) > rows:
+                raise InputError(
+                    f"{name} has {count_rows(given):,} rows, but X has {rows:,}. If scikit-learn "
+                    "is splitting the rows, give a DataFrame, since it can't split a dict."
+                )
         data = cls.read(X, y, sample_weight, **more)
         classes_of(data.labels)
+        if isinstance(X, pd.DataFrame) and is_indexed(y) and not y.index.equals(X.index):
+            _check_pairing(X, data.label_codes, X.index.get_indexer(y.index))
         return data
 
     def __len__(self) -> int:
@@ -366,6 +377,29 @@ def _read_labels(
     codes[weights > 0] = labels.cat.codes
     every = pd.Categorical.from_codes(codes, dtype=labels.dtype)
     return pd.Series(every, column.index, name=column.name)
+
+
+def _check_pairing(X: pd.DataFrame, labels: Codes, order: Codes) -> None:
+    """Refuse labels that follow the inputs by position, and not by the index that lined them up.
+
+    `order` has the position in `X` that the index gave each label, in the labels' own order.
+    """
+    if not has_fresh_index(X):
+        return
+    some = X.iloc[:MOST_PAIRED].select_dtypes(["number", "bool"]).astype(float)
+
+    def correlation(codes: Codes) -> float:
+        """Of the first class with the input that follows it most, in standard errors."""
+        outcome = pd.Series(np.where(codes == UNKNOWN, np.nan, codes == 0)[:MOST_PAIRED])
+        with np.errstate(all="ignore"):  # A constant has no correlation.
+            return float(some.corrwith(outcome).abs().max() * np.sqrt(outcome.count()))
+
+    if correlation(labels[order]) > correlation(labels) + SURELY_APART:
+        raise InputError(
+            "The index of y pairs its labels with the wrong rows of X, which seems to have been "
+            "given a fresh index, as by a merge or a Pipeline's step. Keep the index of X, or pass "
+            "y and any groups or scores as arrays, to pair the rows by position."
+        )
 
 
 def _read_counts(column: pd.Series) -> Codes:

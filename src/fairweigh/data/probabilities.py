@@ -19,6 +19,8 @@ _CHANCE = r"(?:p|pr|prob|proba|probability|pred|chance|score|share|pct|bisg|bifs
 _AROUND = re.compile(
     rf"^(?:{_CHANCE}[\W_]+(?:of[\W_]+)?|pct)+|(?:[\W_]+{_CHANCE}\)?)+$", re.IGNORECASE
 )
+# The columns that the R package wru writes, after its "pred."
+_WRU = {"Whi": "White", "Bla": "Black", "His": "Hispanic", "Asi": "Asian", "Oth": "Other"}
 _OTHER = re.compile(r"(all |some |any )?others?( races?| groups?)?")
 
 
@@ -98,6 +100,8 @@ def _chances(table: pd.DataFrame, name: str) -> pd.DataFrame:
     if not table.notna().to_numpy().any():
         raise InputError(f'The probabilities for "{name}" are missing in every row.')
     groups = plain_names(table.columns)
+    if set(groups) <= set(_WRU):
+        groups = [_WRU[group] for group in groups]
     numeric = all(is_number(c) or c.dtype.kind == "b" for _, c in table.items())
     if len(set(groups)) < len(groups) or not numeric:
         raise InputError(

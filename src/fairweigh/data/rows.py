@@ -1,5 +1,6 @@
 """Values for each row, from any container: as frames, lined up with one another."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairweigh.common.errors import InputError
+from fairweigh.common.errors import FairweighWarning, InputError
 from fairweigh.data.values import Floats
 
 
@@ -60,7 +61,20 @@ def lined_up(values: Any, reference: Any, name: str) -> pd.DataFrame:
             f"The index of {name} doesn't match the other rows' index. "
             "Give them the same index, or pass arrays to pair them by position."
         )
+    if isinstance(reference, pd.DataFrame) and has_fresh_index(reference):
+        warnings.warn(
+            f"{name} is in another order than the table's rows, and was lined up by its index. If "
+            "the table was given a fresh index on the way, as by a merge or a Pipeline's step, "
+            f"that is wrong: pass {name} as an array, to pair the rows by position.",
+            FairweighWarning,
+            stacklevel=2,
+        )
     return table.reindex(reference.index)
+
+
+def has_fresh_index(table: pd.DataFrame) -> bool:
+    """Whether its index only counts the rows, and so may have replaced one that named them."""
+    return isinstance(table.index, pd.RangeIndex) and table.index.equals(pd.RangeIndex(len(table)))
 
 
 def one_column(values: Any, reference: Any, name: str) -> pd.Series:
