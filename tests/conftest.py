@@ -24,7 +24,7 @@ def make_applicants(rows, seed):
     chance = expit(logit(0.25) + 2 * (2 * behind - 1 + rng.normal(size=rows)))
     return SimpleNamespace(
         X=X,
-        y=pd.Series(np.where(rng.random(rows) < expit(odds), "yes", "no")),
+        y=pd.Series(np.where(rng.random(rows) < expit(odds), "yes", "no"), name="repaid"),
         points=(600 + 50 * odds).rename("points"),
         group=pd.Series(np.where(behind, "south", "north"), name="origin"),
         chances=pd.DataFrame({"p_south": chance, "p_north": 1 - chance}),

@@ -12,7 +12,7 @@ import fairweigh
 from fairweigh.files.model_file import FORMAT
 
 FIXTURES = Path(__file__).parent / "fixtures"
-ROWS = {1: "expected.csv", 2: "rows.csv"}
+ROWS = {1: "expected.csv", 2: "rows.csv", 3: "rows.csv"}
 # Each model's format, its name, and how far its figures may move. float32 differs by processor.
 MODELS = [
     (1, "blind", 1e-9),
@@ -24,6 +24,8 @@ MODELS = [
     (2, "table", 1e-9),
     (2, "adjuster", 1e-9),
     (2, "text", 1e-5),
+    (3, "table", 1e-9),
+    (3, "adjuster", 1e-9),
 ]
 
 

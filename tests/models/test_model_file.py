@@ -126,8 +126,8 @@ def test_no_file(tmp_path):
 def test_a_newer_format(path):
     rewrite(path)
     assert fairweigh.load(path).pos_label_ == "yes"
-    save_file(load_file(path), path.with_name("new"), {"fairweigh_format": "3"})
-    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
+    save_file(load_file(path), path.with_name("new"), {"fairweigh_format": "4"})
+    with pytest.raises(InputError, match=r"format 4.*Upgrade"):
         fairweigh.load(path.with_name("new"))
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
 
 
@@ -11,6 +12,8 @@ class Inlets(Protocol):
     def table(self, features: Features) -> Any: ...
 
     def numbers(self, name: str) -> Any: ...
+
+    def is_among(self, column: InputColumn, codes: int) -> Any: ...
 
     def tensor(self, name: str, dtype: str, shape: list[int]) -> Any: ...
 

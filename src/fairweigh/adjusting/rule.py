@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fairweigh.adjusting.format_1 import Penalties
-from fairweigh.data.values import Floats
+from fairweigh.common.errors import InputError
+from fairweigh.data.values import Codes, Floats
 from fairweigh.risk.linear import Linear, softmax
 
 
@@ -16,6 +17,12 @@ class Chances(NamedTuple):
 
     risks: Floats
     scores: Floats
+
+    @property
+    def decisions(self) -> Codes:
+        if self.scores.shape[1] == 2:  # NumPy is slow to search short rows
+            return (self.scores[:, 1] > self.scores[:, 0]).astype(np.intp)
+        return np.asarray(self.scores.argmax(axis=1))
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,29 @@ class Rule:
         """Those of another point of the trade-off."""
         sums = inputs @ self.adjustment.reads(point)
         return self.adjustment.scores(self.head(inputs), sums, point)
+
+    @property
+    def points(self) -> int:
+        """How many points its trade-off has."""
+        assert isinstance(self.adjustment, Scorecard)
+        return len(self.adjustment.offsets)
+
+    def points_for(self, point: int) -> Linear:
+        """What the scorecard adds to each class's logit. With two, it is all on the judged one."""
+        if not isinstance(self.adjustment, Scorecard):
+            raise InputError("A model of format 1 has no scorecard. Train it again to get one.")
+        added = Linear(self.adjustment.weights[point], self.adjustment.offsets[point])
+        if len(added.offsets) > 2:
+            return added
+        other = [1 - self.judged[0]]
+        return Linear(added.weights - added.weights[:, other], added.offsets - added.offsets[other])
+
+    def log_odds(self, inputs: Floats, point: int) -> Floats:
+        """The adjusted log-odds (rows,) of the judged class, where there are two."""
+        (selected,), added = self.judged, self.points_for(point)
+        sign = np.where(np.arange(2) == selected, 1.0, -1.0)
+        weights = self.head.weights @ sign + added.weights[:, selected]
+        return inputs @ weights + (self.head.offsets @ sign + added.offsets[selected])  # type: ignore[no-any-return]
 
     def saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Its JSON, and its tensors."""

@@ -123,6 +123,20 @@ def column_names(X: Any) -> list[str] | None:
     return [str(name) for name in names] if any(isinstance(name, str) for name in names) else None
 
 
+def as_records(X: Any) -> Any:
+    """A dict, which is one row or else columns, or a list of dicts, as a frame. Others stay.
+
+    >>> as_records({"age": 51, "job": "nurse"}).shape, as_records({"age": [51, 34]}).shape
+    ((1, 2), (2, 1))
+    """
+    if isinstance(X, Mapping):
+        are_columns = len(X) and all(map(pd.api.types.is_list_like, X.values()))
+        return pd.DataFrame(dict(X) if are_columns else [dict(X)])
+    if isinstance(X, list | tuple) and len(X) and all(isinstance(row, Mapping) for row in X):
+        return pd.DataFrame(list(map(dict, X)))
+    return X
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     """A model's inputs as a pandas frame with text names: its own, or else x0, x1 and so on."""
     names = column_names(X)
@@ -133,6 +147,12 @@ def as_frame(X: Any) -> pd.DataFrame:
             from sklearn.utils.validation import check_array  # slow to import
 
             rows = np.array(X, dtype=object) if isinstance(X, list) else X
+            if getattr(rows, "ndim", 2) != 2 or (names and not hasattr(rows, "shape")):
+                # scikit-learn's own message would print the values, which are somebody's record.
+                raise InputError(
+                    f"X must have rows and columns, but this {type(X).__name__} doesn't. Reshape "
+                    "your data, or give a frame, or for one row a dict."
+                )
             rows = check_array(rows, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
             X = pd.DataFrame(rows, copy=False)
     names = names or [f"x{label}" for label in X.columns]

@@ -12,7 +12,7 @@ from unicodedata import combining, normalize
 import numpy as np
 from onnx import TensorProto
 
-from fairweigh.data.columns import OTHER, InputColumn
+from fairweigh.data.columns import BLANK, OTHER, InputColumn
 from fairweigh.export.graph import Graph, Value
 from fairweigh.files.spelling import BOOLEANS
 
@@ -21,6 +21,8 @@ DATE = (
     r"\s*\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
     rf"([ T]{MINUTES}(:[0-5]\d(\.\d+)?)?(Z|[+-]{MINUTES})?)?\s*"
 )
+# onnxruntime turns each of Python's missing values into its name.
+NULL = "None|nan|NaT|<NA>"
 DAY = 86_400.0
 # The calendar repeats every 400 years. These are the days from 1970 to each month from year 0.
 MONTH_STARTS = np.arange("0000-01", "0400-02", dtype="M8[M]").astype("M8[D]").astype(float)
@@ -45,7 +47,9 @@ def _category(graph: Graph, column: InputColumn) -> list[Value]:
     texts = graph.input(column.name, TensorProto.STRING)
     distinct, _, positions = graph.several(3, "Unique", texts)
     codes = graph("Expand", float(OTHER), graph("Shape", distinct))
-    for code, pattern in patterns(column):
+    # A category that training saw comes later, and so wins.
+    blank = column.codes.get(BLANK, OTHER)
+    for code, pattern in [(blank, NULL), *patterns(column)]:
         matches = graph("RegexFullMatch", distinct, pattern=pattern)
         codes = graph("Where", matches, float(code), codes)
     return [graph("Gather", codes, positions)]
@@ -54,7 +58,7 @@ def _category(graph: Graph, column: InputColumn) -> list[Value]:
 def _date(graph: Graph, column: InputColumn) -> list[Value]:
     texts = graph.input(column.name, TensorProto.STRING)
     valid = graph("RegexFullMatch", texts, pattern=DATE)
-    blank = graph("RegexFullMatch", texts, pattern=r"\s*")
+    blank = graph("RegexFullMatch", texts, pattern=rf"\s*|{NULL}")
     date, time = _fields(graph, graph("Where", valid, texts, "1970-01-01"), "T", "T", 2)
     both = graph("StringConcat", graph("StringConcat", date, " "), time)
     date, time = _fields(graph, both, "", " 0:0", 2)

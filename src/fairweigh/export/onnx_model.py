@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
 from fairweigh.export.columns import encoded
 from fairweigh.export.graph import OMITTED, OPSET, OUTPUTS, Graph, Traced
@@ -18,7 +19,7 @@ IR_VERSION = 10
 
 def as_onnx(model: FairModel) -> onnx.ModelProto:
     graph, classes = Graph(), model.classes_
-    chances: Any = model.rule_(model.traced_inputs(GraphInlets(graph)))
+    chances: Any = model.traced(GraphInlets(graph))
     risk, scores = (part.value for part in chances)
     prediction = graph("Gather", classes, graph("ArgMax", scores, axis=1, keepdims=0))
     for name, value in zip(OUTPUTS, (prediction, scores, risk), strict=True):
@@ -54,6 +55,14 @@ class GraphInlets:
         absent = self.graph("Not", self.graph("Less", self.graph("Abs", values), np.inf))
         values = self.graph.refusing(absent, values, f'Input "{name}" lacks a usable number')
         return Traced(self.graph, self.graph("Unsqueeze", values, [1]))
+
+    def is_among(self, column: InputColumn, codes: int) -> Traced:
+        """Whether a category has one of its first codes. Any unknown value fails the run."""
+        graph = self.graph
+        found = encoded(graph, [column])
+        message = f'Column "{column.name}" holds neither yes nor no'
+        found = graph.refusing(graph("Less", found, 0.0), found, message)
+        return Traced(graph, graph("Less", found, float(codes)))
 
     def tensor(self, name: str, dtype: str, shape: list[int]) -> Traced:
         element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from fairweigh.common.atomic import replacing
 from fairweigh.common.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 FILE_NAME = "model.safetensors"
 # What JSON of the wrong shape can raise.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
@@ -53,8 +53,10 @@ def opened_model(path: str | Path) -> Iterator[tuple[dict[str, Any], Tensors]]:
         described = json.loads(text := metadata["fairweigh"])
         if version == 1:
             described = _from_format_1(described)
-        elif (version, metadata["sha256"]) != (FORMAT, _checksum(text, tensors)):
+        elif version < 1 or metadata["sha256"] != _checksum(text, tensors):
             raise ValueError("its checksum differs")
+        if version <= 2:
+            described |= {"cut_offs": [], "spellings": {}}  # which format 3 added
         # An encoder's attention mask may hold minus infinity.
         if not all(
             (np.isfinite(t) | (t == -np.inf) & n.startswith("encoder.")).all()

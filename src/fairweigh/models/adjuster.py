@@ -8,29 +8,37 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from fairweigh.adjusting.adjust import adjust, check_evidence, unadjusted
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.people import People, sample
-from fairweigh.adjusting.rule import Rule
+from fairweigh.adjusting.rule import Chances, Rule
 from fairweigh.checks.drift import profiles_of, spread
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.features import Features
-from fairweigh.data.rows import as_frame, row_order
-from fairweigh.data.values import Floats
+from fairweigh.data.features import Features, one_named
+from fairweigh.data.rows import as_frame, as_records, row_order
+from fairweigh.data.values import Floats, Mask
 from fairweigh.files.model_file import Tensors
-from fairweigh.models import diagnostics
-from fairweigh.models.existing import model_scores
-from fairweigh.models.explanation import Explainer
+from fairweigh.models import diagnostics, existing
+from fairweigh.models.existing import ExistingModel, one_score, read_eligible
+from fairweigh.models.explanation import credits_of_sum
 from fairweigh.models.model import FairModel, Reader
-from fairweigh.models.record import Record, described_data
+from fairweigh.models.reasons import Contributions, Pushes, cut_off_rows
+from fairweigh.models.record import Record, described_data, spellings_of
+from fairweigh.models.scorecard import NEVER, PointsTable
 from fairweigh.risk.calibration import Calibration
 from fairweigh.risk.linear import Linear
 
 SCORE = "scores"  # what reasons call scores that have no name
+ON_THRESHOLD = 1e-9  # the log-odds of a score on the threshold, which is thereby selected
+BATCH_CELLS = 2**21
+# The places of a batch's columns. The encoded inputs follow.
+RISK, ELIGIBLE, INPUTS = 0, 1, slice(2, None)
 
 
 class FairAdjuster(FairModel):
@@ -43,9 +51,13 @@ class FairAdjuster(FairModel):
     min_impact_ratio, max_gap : A target, which is met as cheaply as it can be.
     constraint : The gap: "equalized_odds", "equal_opportunity" or "demographic_parity".
     class_weight : "balanced" counts each class alike, so accuracy means balanced accuracy.
-    selection_rate : The share of rows to select. None selects where `pos_label` is the likelier.
+    selection_rate : The share of rows to select. None keeps `estimator`'s own cut-off, and
+        without one selects where `pos_label` is the likelier.
     threshold : The score at which the existing model selects. It sets the share to select.
     pos_label : The class that means selected. 1, True and "yes" are understood without it.
+    eligible : A yes/no column of `X`. A row with no is never selected, whatever its score.
+    contributions : The prefix of columns of `X`, such as "shap_", that split the score among the
+        existing model's inputs. Reasons then name those inputs. They are not inputs themselves.
     monotone : By column, 1 if more of it must never make selection less likely, or -1.
     keep : Columns to use although they show a protected attribute.
     random_state : A seed. The caller's random state is never used or changed.
@@ -68,6 +80,8 @@ class FairAdjuster(FairModel):
         selection_rate: float | None = None,
         threshold: float | None = None,
         pos_label: Any = None,
+        eligible: str | None = None,
+        contributions: str | None = None,
         monotone: Mapping[str, int] | None = None,
         keep: Sequence[str] | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -81,14 +95,24 @@ class FairAdjuster(FairModel):
         self.selection_rate = selection_rate
         self.threshold = threshold
         self.pos_label = pos_label
+        self.eligible = eligible
+        self.contributions = contributions
         self.monotone = monotone
         self.keep = keep
         self.random_state = random_state
 
     def check_settings(self) -> None:
         alone = np.isfinite(number(self.threshold)) and self.selection_rate is None
-        rule = self.threshold is None or alone, "a score, given without `selection_rate`"
-        check_settings(self.get_params(deep=False), {"threshold": rule})
+        is_prefix = isinstance(self.contributions, str | None) and self.contributions != ""
+        rules = {
+            "threshold": (
+                self.threshold is None or alone,
+                "a score, given without `selection_rate`",
+            ),
+            "eligible": (isinstance(self.eligible, str | None), "the name of a yes/no column of X"),
+            "contributions": (is_prefix, 'the start of some columns\' names, such as "shap_"'),
+        }
+        check_settings(self.get_params(deep=False), rules)
 
     def fit(
         self,
@@ -130,11 +154,21 @@ class FairAdjuster(FairModel):
                 f"the labels are {listing(everyone.classes)}. Merge some, or use FairClassifier."
             )
         goal = Goal.read(self.get_params(deep=False), everyone)
-        scores = everyone.scores if everyone.scores.shape[1] else None
-        given = model_scores(scores, self.estimator, X, everyone.labels)
+        eligible = self._eligible(frame, self.eligible)
+        if not eligible.any():
+            raise InputError(f'Column "{self.eligible}" says that nobody is eligible.')
+        parts = Contributions.find(self.contributions, list(frame)) if self.contributions else None
+        own_columns = self._own_columns(list(frame), self.eligible, parts)
+        model = None
+        if self.estimator is not None or not everyone.scores.shape[1]:
+            model = ExistingModel.on(self.estimator, X, list(frame), own_columns)
+        table = model.scores() if model and not everyone.scores.shape[1] else everyone.scores
+        given = one_score(table, everyone.labels)
         rows, data = sample(replace(everyone, features=None), 32 * frame.shape[1], rng)
         check_evidence(data, goal)
-        drawn, values = frame.iloc[rows], given.to_numpy(float)[rows]
+        drawn = frame.iloc[rows].drop(columns=[self.eligible] if self.eligible else [])
+        drawn = drawn.drop(columns=parts.columns if parts else [])
+        values = given.to_numpy(float)[rows]
         is_score = {n: "it is the score" for n, c in drawn.items() if np.array_equal(c, values)}
         features = Features.fit(drawn, data.among(drawn, self.keep) | is_score, self.keep or ())
         if on_read:
@@ -145,6 +179,9 @@ class FairAdjuster(FairModel):
         extremes = np.array([given.min(), given.max()])
         diagnostics.check_scores(values[labelled], chosen)
         calibration = Calibration.fit(values, labelled, chosen, data.weights)
+        about_codes = list(
+            existing.about_codes(values, values[labelled], chosen, calibration.direction)
+        )
         onto = np.eye(2)[[selected]]
         logits, encoded = calibration(values[:, None]) @ onto, features.encode(drawn)
         expanded = np.vstack(list(map(features.expand, features.split(encoded))), dtype=np.float32)
@@ -153,11 +190,23 @@ class FairAdjuster(FairModel):
         people = People(
             expanded, features.blocks, logits, data, traits, labelled, logits[labelled], bounds
         )
-        start = None
-        if self.threshold is not None:
+        if self.eligible:
+            people = replace(people, eligible=eligible[rows])
+        start, threshold = None, self.threshold
+        is_by_class = np.shape(table)[1:] == (2,) or (
+            table is not everyone.scores and hasattr(self.estimator, "classes_")
+        )
+        if threshold is not None and is_by_class and calibration.direction < 0:
+            label = everyone.classes.tolist()[selected]
+            threshold = existing.threshold_on_last_class(threshold, self.estimator, label)
+        if model and threshold is None and self.selection_rate is None:
+            own = one_score(model.scores(), frame) if table is everyone.scores else given
+            threshold = model.cut_off(own.to_numpy(float))
+        if threshold is not None:
             # A score on the threshold is selected, in any precision that it may come in.
-            cuts = [[np.asarray(self.threshold, kind)] for kind in (given.dtype, "f4", "f8")]
-            start = (1e-9 - calibration(np.array(cuts, float)).min(axis=0)) @ onto
+            cuts = [[np.asarray(threshold, kind)] for kind in (given.dtype, "f4", "f8")]
+            start = (ON_THRESHOLD - calibration(np.array(cuts, float)).min(axis=0)) @ onto
+        if self.threshold is not None:
             diagnostics.check_threshold((logits + start).argmax(axis=1), self.threshold, extremes)
         adjustment = adjust(people, goal, unadjusted(people, goal, start), rng)
 
@@ -167,6 +216,7 @@ class FairAdjuster(FairModel):
         notes = [
             *diagnostics.about_columns(features, encoded, data.label_codes, rng),
             *diagnostics.too_sure(values[labelled], chosen),
+            *about_codes,
             *adjustment.notes,
             *diagnostics.weakness(adjustment, data),
         ]
@@ -174,43 +224,168 @@ class FairAdjuster(FairModel):
         name = str(given.name) if named else SCORE
         described = described_data(X, frame, everyone)
         described |= {"learned_from": adjustment.attributes, "score": name}
+        described["eligible"] = self.eligible
         average = np.average(inputs, axis=0, weights=data.weights).tolist()
-        self.calibration_ = calibration
+        self.calibration_, self._dtypes = calibration, frame.dtypes.to_dict()
         record = Record(everyone.classes.tolist(), described, average, adjustment.trade_off, notes)
         record.profiles = profiles_of(features.columns, drawn.assign(**{name: values}), name)
-        return self._adopt(rule, record, features)._warn()
+        record.spellings = spellings_of(features.columns, drawn)
+        at_hand, beside = eligible[rows], inputs[:, :0]
+        if parts:
+            beside = parts.read(frame.iloc[rows])
+            at_hand = at_hand & ~np.isnan(beside).any(axis=1)
+            described["contributions"] = asdict(
+                parts.scaled_to(beside[at_hand], inputs[at_hand, 0])
+            )
+        # A row at the cut-off has the risk's log-odds, the features, and then any contributions.
+        both, width = np.c_[inputs, beside][at_hand], inputs.shape[1]
+        record.cut_offs = cut_off_rows(rule, both, data.weights[at_hand], lambda x: x[:, :width])
+        return self._assemble(rule, record, features)._warn()
 
-    def _joined(self, scores: Floats, features: Floats) -> Floats:
-        return np.concatenate([self.calibration_(scores), features], axis=1)
+    def _assemble(self, rule: Rule, record: Record, features: Features) -> Self:
+        self._adopt(rule, record, features)
+        self.eligible_ = record.data.get("eligible")
+        if self.eligible_:
+            self.input_kinds_ = {**features.kinds, self.eligible_: "category"}
+        parts = record.data.get("contributions")
+        self.contributions_ = Contributions(**parts) if parts else None
+        self._tables: dict[int, PointsTable] = {}  # by point of the trade-off, made when needed
+        return self
 
-    def traced_inputs(self, inlets: Inlets) -> Any:
-        features = inlets.table(self._table())
-        return self._joined(inlets.numbers(self.data_["score"]), features)
+    def points_table(self, point: int) -> PointsTable:
+        """The scorecard at a point of the trade-off, against the row at the cut-off."""
+        if point not in self._tables:
+            (selected,), features = self.rule_.judged, self._table()
+            weights, offsets = self.rule_.points_for(point)
+            centre = self.record_.reference(point)[1 : 1 + features.width]
+            table = PointsTable.of(features, weights[1:, selected], offsets[selected], centre)
+            self._tables[point] = table
+        return self._tables[point]
+
+    def calibration_table(self) -> pd.DataFrame:
+        """The `log_odds` of the risk at some values of the existing `score`.
+
+        It runs in a straight line between them, and goes on in the same line beyond the ends.
+        """
+        check_is_fitted(self)
+        knots = self.calibration_.knots
+        if self.calibration_.scale != "plain":
+            raise InputError("This model of format 2 has no such table. Fit it again to get one.")
+        scores = np.array([*knots, 2 * knots[-1] - knots[-2] if len(knots) > 1 else knots[0] + 1])
+        return pd.DataFrame({"score": scores, "log_odds": self.calibration_(scores)})
+
+    def _own_columns(
+        self, names: list[str], eligible: str | None, parts: Contributions | None
+    ) -> list[str]:
+        """Those of the fit's columns that `estimator` takes, if it doesn't name them itself."""
+        names = [name for name in names if name not in (parts.columns if parts else ())]
+        if getattr(self.estimator, "n_features_in_", None) == len(names) - 1:
+            return [name for name in names if name != eligible]
+        return names
+
+    @staticmethod
+    def _eligible(frame: pd.DataFrame, name: str | None) -> Mask:
+        return read_eligible(frame, name) if name else np.ones(len(frame), bool)
+
+    def _scores(self, X: Any, frame: pd.DataFrame, scores: Any) -> pd.Series:
+        """Those that are given, or else the estimator's, or else the column of their name."""
+        if scores is None and self.estimator is None and self.data_["score"] in frame:
+            scores = one_named(frame, self.data_["score"])
+        elif scores is None:
+            if (records := as_records(X)) is not X:
+                X = existing.typed_as(records, self._dtypes)
+            own = self._own_columns(self.data_["column_names"], self.eligible_, self.contributions_)
+            scores = ExistingModel.on(self.estimator, X, list(frame), own).scores()
+        return one_score(scores, row_order(len(frame), X))
 
     def _inputs(self, X: Any, scores: Any = None) -> Iterator[Floats]:  # type: ignore[override]
         frame = self._rows(X)
-        values = model_scores(scores, self.estimator, X, row_order(len(frame), X)).to_numpy()
-        for features in self._table().batches(frame):
-            batch, values = np.split(values, [len(features)])
-            yield self._joined(batch[:, None].astype(float), features)
+        return self._batches(frame, self._scores(X, frame, scores))
 
-    def _explained(self, X: Any, scores: Any = None) -> tuple[Iterator[Floats], pd.DataFrame]:  # type: ignore[override]
+    def _batches(self, frame: pd.DataFrame, scores: pd.Series) -> Iterator[Floats]:
+        """The columns RISK, as log-odds, ELIGIBLE and INPUTS."""
+        features, values = self._table(), scores.to_numpy(float)
+        step = max(BATCH_CELLS // len(features.inputs), 256)
+        for start in range(0, max(len(frame), 1), step):
+            part = frame.iloc[start : start + step] if len(frame) > step else frame
+            risks = self.calibration_(values[start : start + step])
+            yield np.vstack(
+                [risks, self._eligible(part, self.eligible_), features.encode(part).T]
+            ).T
+
+    def _chances(self, inputs: Floats, point: int) -> Chances:
+        log_odds = inputs[:, RISK] + self.points_table(point)(inputs[:, INPUTS])
+        adjusted = np.where(inputs[:, ELIGIBLE], log_odds, -np.inf)
+        signs = np.where(np.arange(2) == self.rule_.judged[0], 1.0, -1.0)[:, None]
+        return Chances(expit(signs * inputs[:, RISK]).T, expit(signs * adjusted).T)
+
+    def traced(self, inlets: Inlets) -> Chances:
+        """By way of the features, as in the fit, since ONNX has no quick way to look points up."""
+        features = inlets.table(self._table())
+        risk = self.calibration_(inlets.numbers(self.data_["score"]))
+        risks, scores = self.rule_(np.concatenate([risk, features], axis=1))
+        if self.eligible_:
+            eligible = inlets.is_among(existing.yes_or_no(self.eligible_), len(existing.YES))
+            scores = np.where(eligible, scores, np.arange(2) != self.rule_.judged[0])
+        return Chances(risks, scores)
+
+    def _start(self) -> float:
+        """The adjusted log-odds of the row that explanations start from."""
+        point = self._point()
+        return float(self.record_.reference(point)[RISK] + self.points_table(point).base)
+
+    def _shifts(self, frame: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:
+        """What the score and each column add to those log-odds."""
+        features, point = self._table(), self.rule_.point
+        table, start = self.points_table(point), self.record_.reference(point)[RISK]
+        shifts = [
+            np.c_[batch[:, RISK] - start, table.by_column(features, batch[:, INPUTS])]
+            for batch in self._batches(frame, scores)
+        ]
+        names = [self.data_["score"], *features.kinds]
+        return pd.DataFrame(np.concatenate(shifts), frame.index, names)
+
+    def reference_scores(self) -> np.ndarray:
+        """The scores (classes,) from which `explain` starts, which are the cut-off's."""
+        score = expit(self._start())
+        return np.where(np.arange(2) == self.rule_.judged[0], score, 1 - score)
+
+    def explain(self, X: Any, scores: Any = None) -> pd.DataFrame:  # type: ignore[override]
+        """Each column's share of `decide`'s score, less that class's `reference_scores()`."""
         frame = self._rows(X)
-        given = model_scores(scores, self.estimator, X, row_order(len(frame), X)).to_numpy()
-        values = self._table().select(frame)
-        values.insert(0, self.data_["score"], given)
-        return self._inputs(X, given), values
+        shifts = self._shifts(frame, self._scores(X, frame, scores))
+        credits = credits_of_sum(self._start(), shifts.to_numpy())
+        explained = pd.DataFrame(credits, shifts.index, shifts.columns)
+        if self.eligible_:  # The rule takes away all the score that the others leave.
+            score = expit(self._start()) + credits.sum(axis=1)
+            explained[self.eligible_] = np.where(read_eligible(frame, self.eligible_), 0.0, -score)
+        return explained
+
+    def _pushes(self, X: Any, scores: Any = None) -> Pushes:  # type: ignore[override]
+        frame, name = self._rows(X), self.data_["score"]
+        given = self._scores(X, frame, scores)
+        shifts, eligible = self._shifts(frame, given), self._eligible(frame, self.eligible_)
+        passes = self._start() + shifts.to_numpy().sum(axis=1) > 0
+        if parts := self.contributions_:
+            reference = self.record_.reference(self.rule_.point)[-len(parts.names) :]
+            own = parts.split(frame, reference, shifts.pop(name).to_numpy())
+            shifts = pd.concat([own, shifts], axis="columns")
+        # For those who pass but aren't eligible, the rule is the only reason.
+        sizes = shifts.mul(np.where(passes, eligible, -1), axis="index")
+        if self.eligible_:
+            sizes.insert(0, self.eligible_, np.where(eligible, 0, np.inf), allow_duplicates=True)
+        shown = {one: one_named(frame, one).array for one in sizes if one in frame}
+        return Pushes(sizes, pd.DataFrame(shown | {name: given.to_numpy()}, frame.index))
+
+    def _unlisted(self) -> dict[str, str]:
+        return {self.eligible_: NEVER} if self.eligible_ else {}
 
     def _checked(self, X: Any, scores: Any = None) -> tuple[pd.DataFrame, str | None]:  # type: ignore[override]
         frame, name = self._rows(X), self.data_["score"]
-        if scores is None:  # an estimator keeps to its own scale
-            return spread(frame), None
-        values = spread(model_scores(scores, None, X, row_order(len(frame), X))).to_numpy()
+        if scores is None and (self.estimator is not None or name not in frame):
+            return spread(frame), None  # an estimator keeps to its own scale
+        values = spread(self._scores(X, frame, scores)).to_numpy()
         return spread(frame).assign(**{name: values}), name
-
-    def _explainer(self) -> Explainer:
-        owners = np.r_[0, 1 + self._table().owners]
-        return Explainer(self.rule_, owners, 1 + len(self.input_kinds_), self.record_.average)
 
     def _saved(self) -> tuple[dict[str, Any], Tensors]:
         parts = {"features": asdict(self._table()), "calibration": asdict(self.calibration_)}
@@ -219,9 +394,9 @@ class FairAdjuster(FairModel):
     @classmethod
     def opened(cls, described: Mapping[str, Any], tensors: Tensors) -> Self:
         model = cls(**described["settings"])
-        model.calibration_ = Calibration(**described["calibration"])
+        model.calibration_, model._dtypes = Calibration(**described["calibration"]), {}
         features = Features.from_config(described["features"])
-        return model._adopt(Rule.opened(described, tensors), Record.opened(described), features)
+        return model._assemble(Rule.opened(described, tensors), Record.opened(described), features)
 
     def __sklearn_clone__(self) -> Self:
         """A clone keeps the fitted estimator, where scikit-learn's would forget its fit."""

@@ -281,8 +281,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
             for layer in layers
             if isinstance(layer, nn.Linear)
         )
-        columns = len(self.input_kinds_)
-        return Explainer(self.rule_, owners, columns, self.record_.average, (first, second))
+        start = self.record_.reference(self.rule_.point)
+        return Explainer(self.rule_, owners, len(self.input_kinds_), start, (first, second))
 
     def _saved(self) -> tuple[dict[str, Any], Tensors]:
         modality = {"modality": self.modality_.name, "modality_config": self.modality_.to_config()}

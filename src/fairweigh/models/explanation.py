@@ -1,6 +1,6 @@
-"""Each column's contribution to a score: its Shapley value against the average training row.
+"""Each column's contribution to a score: its Shapley value against a reference row.
 
-Starting from the average row, the columns take their real values one after another, and each is
+Starting from the reference row, the columns take their real values one after another, and each is
 credited with the change in score that it brings. The credits are averaged over several orders.
 """
 
@@ -10,9 +10,8 @@ from math import factorial
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from fairweigh.adjusting.rule import Rule, Scorecard
+from fairweigh.adjusting.rule import Rule
 from fairweigh.data.values import Codes, Floats
 from fairweigh.risk.linear import Linear
 
@@ -24,32 +23,24 @@ LEAST_BLOCK_ROWS = 32
 
 
 class Explainer:
-    """Features enter a model through linear maps only, so what each column adds there is found
-    once. Scoring a mix of real and average columns then takes just the rest of the model.
+    """For a network. Features enter it through linear maps only, so what each column adds there is
+    found once. Scoring a mix of a row's columns and the reference's takes just the rest of it.
 
     `layers` are an encoder's two, with a ReLU between. Its output comes first among the rule's
     inputs, and then any features.
     """
 
     def __init__(
-        self,
-        rule: Rule,
-        owners: Codes,
-        columns: int,
-        average: ArrayLike,
-        layers: tuple[Linear, Linear] | None = None,
+        self, rule: Rule, owners: Codes, columns: int, start: Floats, layers: tuple[Linear, Linear]
     ) -> None:
-        self.rule, self.average = rule, np.asarray(average)
-        width = len(self.average)
-        self.first, second = layers or (Linear(np.zeros((n, 0)), np.zeros(0)) for n in (width, 0))
+        self.rule, self.start = rule, start
+        self.first, second = layers
         on_embedding, direct = np.split(rule.reads, [len(second.offsets)])
-        self.direct = direct if len(direct) else np.zeros((width, direct.shape[1]))
+        self.direct = direct if len(direct) else np.zeros((len(start), direct.shape[1]))
         self.onward = Linear(second.weights @ on_embedding, second.offsets @ on_embedding)
         self.features = [np.flatnonzero(owners == column) for column in range(columns)]
         self.orders = _orders(columns)
-        self.reference = self._scores(self.average[None])[0]
-        two = len(self.reference) == 2
-        self.is_summed = two and not layers and isinstance(rule.adjustment, Scorecard)
+        self.reference = self._scores(start[None])[0]
 
     def _scores(self, features: Floats) -> Floats:
         sums = self.onward(np.maximum(self.first(features), 0)) + features @ self.direct
@@ -68,28 +59,11 @@ class Explainer:
                 parts.append(self._credits(block, classes))
         return pd.DataFrame(np.concatenate(parts), values.index, values.columns)
 
-    def _summed_credits(self, block: Floats, classes: Codes) -> Floats:
-        """The same for an adjuster, whose log-odds are just a sum over the columns."""
-        # The rule reads each class's logit, and then each class's points.
-        weights, start = self.direct @ [-1, 1, -1, 1], np.diff(np.log(self.reference))
-        pushes = [(block[:, own] - self.average[own]) @ weights[own] for own in self.features]
-        # tanh(z / 2) / 2 is the sigmoid less a half, and NumPy's is the quicker.
-        halves, credits = np.array(pushes) / 2, np.zeros((len(pushes), len(block)))
-        for order in self.orders:
-            running, before = start / 2, np.tanh(start / 2)
-            for column in order:
-                after = np.tanh(running := running + halves[column])
-                credits[column] += after - before
-                before = after
-        return np.asarray((credits * (classes - 0.5) / len(self.orders)).T)
-
     def _credits(self, block: Floats, classes: Codes) -> Floats:
-        if self.is_summed:
-            return self._summed_credits(block, classes)
-        shifts, columns = block - self.average, len(self.features)
+        shifts, columns = block - self.start, len(self.features)
         moves = [shifts[:, own] @ self.first.weights[own] for own in self.features]
         pushes = np.stack([shifts[:, own] @ self.direct[own] for own in self.features])
-        start, base = self.first(self.average), self.average @ self.direct + self.onward.offsets
+        start, base = self.first(self.start), self.start @ self.direct + self.onward.offsets
         hidden, credits = np.empty((columns, *moves[0].shape)), np.zeros((columns, len(block)))
         for order in self.orders:
             running = start
@@ -101,6 +75,21 @@ class Explainer:
             scores = scores.reshape(columns, len(block), -1)[:, np.arange(len(block)), classes]
             credits[order] += np.diff(scores, axis=0, prepend=self.reference[classes][None])
         return credits.T / len(self.orders)
+
+
+def credits_of_sum(start: float, pushes: Floats) -> Floats:
+    """For a scorecard: each column's part (rows, columns) of sigmoid(start + the row's pushes)."""
+    # tanh(z / 2) / 2 is the sigmoid less a half, and NumPy's is the quicker.
+    halves, orders = np.ascontiguousarray(pushes.T) / 2, _orders(pushes.shape[1])
+    credits = np.zeros(halves.shape)
+    for order in orders:
+        running, before = start / 2, np.tanh(start / 2)
+        for column in order:
+            running = running + halves[column]
+            after = np.tanh(running)
+            credits[column] += after - before
+            before = after
+    return credits.T / 2 / len(orders)
 
 
 def _orders(columns: int) -> list[list[int]]:

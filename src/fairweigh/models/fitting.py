@@ -25,6 +25,7 @@ from fairweigh.modalities.base import Modality, Setup, Source
 from fairweigh.modalities.sharing import shared
 from fairweigh.models import diagnostics
 from fairweigh.models.embedding import Erasure, collapse
+from fairweigh.models.reasons import cut_off_rows
 from fairweigh.models.record import Record
 from fairweigh.nn.modes import generator
 from fairweigh.nn.weights import digest_of
@@ -111,6 +112,12 @@ def fit(
     encoder = method.encoder.to(task.modality.precision)
     network = Network(deepcopy(stem), encoder, len(learned.head.weights))
     network.cpu().eval().requires_grad_(False)
+    if task.modality.kinds and len(classes) == 2:
+
+        def through_network(features: Floats) -> Floats:
+            return network(torch.from_numpy(features).to(task.modality.precision)).numpy()  # type: ignore[no-any-return]
+
+        record.cut_offs = cut_off_rows(rule, people.features, people.data.weights, through_network)
     progress.remove()
     return Fit(network, rule, erasure, record)
 

@@ -16,23 +16,25 @@ from sklearn.utils.validation import check_is_fitted
 from fairweigh.adjusting.adjust import point_for
 from fairweigh.adjusting.goal import check_settings
 from fairweigh.adjusting.inlets import Inlets
-from fairweigh.adjusting.rule import Rule, Scorecard
+from fairweigh.adjusting.rule import Chances, Rule
 from fairweigh.checks import drift as changes
 from fairweigh.checks.drift import Change
 from fairweigh.common.errors import FairweighWarning, InputError
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
 from fairweigh.data.labels import class_array
-from fairweigh.data.rows import is_indexed, matched
+from fairweigh.data.rows import as_records, is_indexed, matched
 from fairweigh.data.values import Floats
 from fairweigh.files.inference import Kind
 from fairweigh.files.model_file import Tensors, write_model
 from fairweigh.models.explanation import Explainer
-from fairweigh.models.reasons import Wording, top_reasons
+from fairweigh.models.reasons import Pushes, Wording, top_reasons
 from fairweigh.models.record import Record, as_json
-from fairweigh.models.scorecard import points_table
+from fairweigh.models.scorecard import VARIES, scorecard_frame
 from fairweigh.models.scoring import accuracy
 from fairweigh.risk.linear import one_blas_thread
+
+SLOPE_AT_CUT_OFF = 0.25  # of a score, against its log-odds
 
 
 class Reader(Protocol):
@@ -67,9 +69,17 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """What the rule takes, a batch at a time."""
         raise NotImplementedError
 
+    def _chances(self, inputs: Floats, point: int) -> Chances:
+        """A batch's risks, and its scores at one point of the trade-off."""
+        return replace(self.rule_, point=point)(inputs)
+
     def traced_inputs(self, inlets: Inlets) -> Any:
-        """The same, as `export` records it."""
+        """What the rule takes, as `export` records it."""
         raise NotImplementedError
+
+    def traced(self, inlets: Inlets) -> Chances:
+        """The risks and scores, as `export` records them."""
+        return self.rule_(self.traced_inputs(inlets))
 
     def _explained(self, X: Any, **given: Any) -> tuple[Iterator[Floats], pd.DataFrame]:
         """What `explainer` takes, a batch at a time, and the columns that it comes from."""
@@ -123,7 +133,9 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """`X` under the training columns' names, if it had columns."""
         check_is_fitted(self)
         names = self.data_["column_names"]
-        return matched(X, names, self.data_["named"], type(self).__name__) if names else X
+        if not names:
+            return X
+        return matched(as_records(X), names, self.data_["named"], type(self).__name__)
 
     def _each(self, work: Callable[[Floats], Any], X: Any, given: Mapping[str, Any]) -> Any:
         """`work` on each batch's inputs, joined. It gives one array, or a tuple of them."""
@@ -155,16 +167,22 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any, **given: Any) -> np.ndarray:
         """Each row's class."""
-        codes = self._each(lambda inputs: self.rule_(inputs).scores.argmax(axis=1), X, given)
+        point = self._point()
+        codes = self._each(lambda inputs: self._chances(inputs, point).decisions, X, given)
         return self.classes_[codes]  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any, **given: Any) -> np.ndarray:
         """Scores (rows, classes) with the adjustment for fairness. The largest is the decision."""
-        return np.asarray(self._each(lambda inputs: self.rule_(inputs).scores, X, given))
+        point = self._point()
+        return np.asarray(self._each(lambda inputs: self._chances(inputs, point).scores, X, given))
 
     def predict_risk(self, X: Any, **given: Any) -> np.ndarray:
         """Calibrated chances (rows, classes), before any adjustment for fairness."""
-        return np.asarray(self._each(lambda inputs: self.rule_(inputs).risks, X, given))
+        return np.asarray(self._each(lambda inputs: self._chances(inputs, 0).risks, X, given))
+
+    def _point(self) -> int:
+        check_is_fitted(self)
+        return self.rule_.point
 
     def decide(self, X: Any, **given: Any) -> pd.DataFrame:
         """Each row's `prediction`, adjusted `score` and calibrated `risk`, from one pass.
@@ -180,11 +198,10 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `changed` the decision."""
 
         def work(inputs: Floats) -> tuple[np.ndarray, ...]:
-            risks, scores = self.rule_(inputs)
-            codes = scores.argmax(axis=1)
+            chances = self._chances(inputs, self.rule_.point)
+            codes, unadjusted = chances.decisions, self._chances(inputs, 0).decisions
             shown = np.arange(len(codes)), self._shown(codes)
-            unadjusted = self.rule_.scores(inputs, point=0).argmax(axis=1)
-            return codes, scores[shown], risks[shown], codes != unadjusted
+            return codes, chances.scores[shown], chances.risks[shown], codes != unadjusted
 
         codes, scores, risks, changed = self._each(work, X, given)
         columns = {"prediction": self.classes_[codes], "score": scores, "risk": risks}
@@ -199,11 +216,10 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         embed = self._embedder()
 
         def work(inputs: Floats) -> Outcomes:
-            points = range(len(self.trade_off_) or 1)
-            scores = np.stack([self.rule_.scores(inputs, point) for point in points], axis=1)
-            decisions, own = self.classes_[scores.argmax(axis=2)], scores[..., self.rule_.judged[0]]
-            risks = self.rule_(inputs).risks
-            return Outcomes(risks, decisions, embed(inputs), own.copy())
+            each = [self._chances(inputs, point) for point in range(len(self.trade_off_) or 1)]
+            decisions = np.column_stack([chances.decisions for chances in each])
+            scores = np.column_stack([chances.scores[:, self.rule_.judged[0]] for chances in each])
+            return Outcomes(each[0].risks, self.classes_[decisions], embed(inputs), scores)
 
         return Outcomes(*self._each(work, X, given))
 
@@ -216,6 +232,7 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> pd.DataFrame:
         """The `n` columns that pushed each row hardest toward its decision, as reason_1 onward.
 
+        With two classes they are measured from people at the cut-off, so every denial has one.
         `wording` gives your own words for a column. Columns with the same words count as one.
         """
         return self._reasons(X, n, wording, given).filter(like="reason_")
@@ -223,14 +240,21 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _reasons(
         self, X: Any, n: int, wording: Wording | None, given: Mapping[str, Any]
     ) -> pd.DataFrame:
+        pushes = self._pushes(X, **given)
+        known = {*(self.data_["column_names"] or ()), *pushes.sizes}
+        return top_reasons(pushes, n, wording or {}, known)
+
+    def _pushes(self, X: Any, **given: Any) -> Pushes:
         explainer, (batches, values) = self._explainer(), self._explained(X, **given)
         # With two classes, a push toward one is as large a push away from the other.
-        pushes = explainer.explain(batches, values, lambda decisions: decisions)
-        known = {*(self.data_["column_names"] or ()), *pushes}
-        return top_reasons(pushes, values, n, wording or {}, known)
+        credits = explainer.explain(batches, values, lambda decisions: decisions)
+        return Pushes(credits / SLOPE_AT_CUT_OFF, values)
 
     def reference_scores(self) -> np.ndarray:
-        """The scores (classes,) of the average training row, from which `explain` starts."""
+        """The scores (classes,) from which `explain` starts.
+
+        They are the cut-off's, or with three or more classes the average training row's.
+        """
         return np.asarray(self._explainer().reference)
 
     def _shown(self, decisions: np.ndarray) -> np.ndarray:
@@ -245,16 +269,26 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.features_
 
     def scorecard(self) -> pd.DataFrame:
-        """The adjustment: the `points` that each `column`'s `value` adds to a class's log-odds."""
+        """The adjustment: the `points` that each `column`'s `value` adds to a class's log-odds.
+
+        A row's points, with those of the last row, "(base)", take its risk to its score.
+        """
         check_is_fitted(self)
         features = self.features_ if self.input_kinds_ else self._table()  # which refuses images
-        card, judged = self.rule_.adjustment, self.rule_.judged
-        if not isinstance(card, Scorecard):
-            raise InputError("A model of format 1 has no scorecard. Train it again to get one.")
-        weights, average = card.weights[self.rule_.point][:, judged], np.array(self.record_.average)
+        (weights, offsets), average = self.rule_.points_for(self.rule_.point), self.record_.average
         if not weights.any():  # its method may adjust nothing, and then takes no features
-            weights = np.zeros((len(average), len(judged)))
-        return points_table(features, weights, average, self.classes_[judged], self.input_kinds_)
+            weights = np.zeros((len(average), len(offsets)))
+        shown = self.rule_.judged if len(offsets) == 2 else slice(None)
+        weights, classes = weights[-len(average) :, shown], self.classes_[shown]
+        unlisted = self._unlisted().items()
+        return scorecard_frame(
+            features, weights, offsets[shown], np.array(average), classes, unlisted
+        )
+
+    def _unlisted(self) -> dict[str, str]:
+        """The columns that have no points to list, each with the words to show instead."""
+        listed = self.features_.kinds if self.features_ else {}
+        return {name: VARIES for name in self.input_kinds_ if name not in listed}
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **given: Any) -> float:
         """Accuracy on the rows that have a label."""

@@ -1,6 +1,6 @@
 """What a fit learns beside its weights, as a model file's JSON holds it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from importlib.metadata import version
 from typing import Any, Self
@@ -10,20 +10,33 @@ import pandas as pd
 
 from fairweigh.adjusting.adjust import TradeOff
 from fairweigh.checks.drift import Profiles
+from fairweigh.data.columns import OTHER, InputColumn
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.rows import column_names
+from fairweigh.data.values import Floats
+
+MOST_SPELLINGS = 1000
 
 
 @dataclass
 class Record:
     classes: list[Any]
     data: dict[str, Any]
-    average: list[float]  # the mean of each input that `explain` follows
+    average: list[float]  # the mean of each feature
     trade_off: TradeOff
     notes: list[str]
     history: list[dict[str, Any]] = field(default_factory=list)
     reading: dict[str, Any] = field(default_factory=dict)  # how the training file was read
     profiles: Profiles = field(default_factory=dict)  # of the columns, in training
+    # For each point of the trade-off, the features of people at the cut-off. With three or more
+    # classes, or from a file of format 1 or 2, there are none.
+    cut_offs: list[list[float]] = field(default_factory=list)
+    # By column, the ways that training wrote its categories, for SQL, which can't fold them all.
+    spellings: dict[str, list[str]] = field(default_factory=dict)
+
+    def reference(self, point: int) -> Floats:
+        """The features of the row that explanations start from."""
+        return np.array(self.cut_offs[point] if self.cut_offs else self.average)
 
     @classmethod
     def opened(cls, described: Mapping[str, Any]) -> Self:
@@ -44,6 +57,18 @@ def described_data(X: Any, rows: Any, data: Dataset) -> dict[str, Any]:
         "named": bool(columns and column_names(X)),
         "version": version("fairweigh"),
     }
+
+
+def spellings_of(columns: Iterable[InputColumn], X: pd.DataFrame) -> dict[str, list[str]]:
+    """The texts of known categories that differ from their keys in more than ASCII's case."""
+    found = {}
+    for column in (column for column in columns if column.kind == "category"):
+        texts = pd.Series(X[column.name].dropna().astype("str").unique(), dtype=object)
+        known = texts[column.encode(texts)[0] != OTHER]
+        odd = [text for text in known if not (text.isascii() and text.lower() in column.codes)]
+        if odd:
+            found[column.name] = odd[:MOST_SPELLINGS]
+    return found
 
 
 def as_json(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """The `predict`, `embed` and `export` commands' jobs: a saved model, put to use."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,9 @@ def predict_file(
     def decide(X: Any, **given: Any) -> pd.DataFrame:
         return model.notices(X, reasons, words, **given)
 
-    return _apply(model, decide, data, out, reading, score or model.data_.get("score")), model
+    score, parts = score or model.data_.get("score"), getattr(model, "contributions_", None)
+    numbers = parts.columns if parts and reasons else []
+    return _apply(model, decide, data, out, reading, score, numbers), model
 
 
 def embed_file(saved: Path, data: Path, out: Path, reading: Reading) -> int:
@@ -90,15 +92,22 @@ def _wording(path: Path, model: FairModel) -> dict[str, str]:
 
 
 def _apply(
-    model: FairModel, work: Work, data: Path, out: Path, reading: Reading, score: str | None = None
+    model: FairModel,
+    work: Work,
+    data: Path,
+    out: Path,
+    reading: Reading,
+    score: str | None = None,
+    numbers: Sequence[str] = (),
 ) -> int:
+    """`score` and `numbers` name the columns that are read beside the model's inputs."""
     trained = model.reading_
     source = replace(
         reading,
         missing=[*(trained.get("missing") or ()), *(reading.missing or ())],
         date_format=reading.date_format or trained.get("date_format"),
     ).open(data)
-    kinds = dict(source.kinds_for(model, out))
+    kinds = dict.fromkeys(numbers, "number") | dict(source.kinds_for(model, out))
     if score and score not in Names(source.columns):
         raise InputError(
             f'The existing model\'s scores are needed, and there is no column "{score}". '
