@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fairweigh
-from fairweigh.workflows.comparison import auc
+from fairweigh.workflows.comparison import auc, mean_with_interval
 
 SCORED = ["--label", "default", "--score", "pd"]
 CUT = [*SCORED, "--pos-label", 0, "--threshold", 0.3]
@@ -126,9 +126,41 @@ def test_the_interval_for_a_change_in_auc_agrees_with_a_bootstrap():
     new = old + rng.normal(size=400)
     draws = rng.integers(400, size=(200, 400))
     changes = [roc_auc_score(good[i], new[i]) - roc_auc_score(good[i], old[i]) for i in draws]
-    change = auc(new, old, good).change
-    width = change.high - change.low
-    assert width == pytest.approx(2 * 1.96 * np.std(changes), rel=0.15)
+    change = auc(new, old, good, np.arange(400)).change
+    assert change.high - change.low == pytest.approx(2 * 1.96 * np.std(changes), rel=0.15)
+
+
+def test_repeating_each_persons_row_narrows_no_range():
+    rng = np.random.default_rng(100)
+    good, old, new = rng.random(200) < 0.4, *rng.normal(size=(2, 200))
+    once, thrice = np.arange(200), np.arange(200).repeat(3)
+    for found in (
+        lambda rows: auc(new[rows], old[rows], good[rows], rows).change,
+        lambda rows: mean_with_interval(new[rows], rows),
+    ):
+        assert found(thrice) == pytest.approx(found(once))
+
+
+def test_the_reference_group_and_small_groups_are_as_in_an_audit(adjust, tmp_path, report):
+    rows = PAST.assign(kind=PAST["kind"].mask((PAST["pd"] > 0.7) & (PAST.index % 3 == 0), "few"))
+    options = [*CUT, "--sensitive", "kind", "--max-accuracy-loss", 0]
+    assert "--min-share 0.02" in adjust(rows, *options)
+    assert report(tmp_path)["alternatives"][0]["by"]["kind"]["impact_ratio"] == 0
+    assert "--min-share" not in adjust(rows, *options, "--min-share", 0.05)
+    assert report(tmp_path)["alternatives"][0]["by"]["kind"]["impact_ratio"] > 0.4
+    adjust(rows, *options, "--min-share", 0.05, "--reference-group", "b")
+    found = report(tmp_path)
+    ratio = found["by_attribute"][0]["impact_ratio"]
+    assert ratio >= 1
+    assert found["alternatives"][0]["by"]["kind"]["impact_ratio"] == pytest.approx(ratio)
+    assert "but the groups are" in adjust(rows, *options, "--reference-group", "c", status=1)
+
+
+def test_blank_decisions_are_no_rule(adjust):
+    decided = np.where(PAST["pd"] <= 0.3, "Yes", "No")
+    rows = INPUTS.assign(decision=pd.Series(decided).mask(PAST.index % 10 == 0))
+    options = [*SCORED, "--pos-label", 0, "--prediction", "decision", "--selected", "Yes"]
+    assert "every case as the existing" in adjust(rows, *options, "--max-accuracy-loss", 0)
 
 
 def test_notices_take_the_users_words(adjusted, tmp_path, run):

@@ -52,6 +52,8 @@ def adjust(
     sheet: o.Sheet = None,
     accept_change: o.AcceptChange = None,
     seed: o.Seed = 0,
+    reference_group: o.ReferenceGroup = None,
+    min_share: o.MinShare = 0.0,
     bins: o.Bins = None,
     tolerance: o.Tolerance = 0.05,
     fail_above: o.FailAbove = None,

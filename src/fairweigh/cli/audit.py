@@ -66,12 +66,8 @@ def audit(
     hiring: Annotated[
         bool, Option("--hiring", help="Give the tables of New York City's Local Law 144.")
     ] = False,
-    reference_group: Annotated[
-        list[str] | None, o.option("GROUP", "What impact ratios divide by. One for each column.")
-    ] = None,
-    min_share: Annotated[
-        float, o.option("SHARE", "Leave smaller groups out of gaps and ratios, such as 0.02.")
-    ] = 0.0,
+    reference_group: o.ReferenceGroup = None,
+    min_share: o.MinShare = 0.0,
     bins: o.Bins = None,
     tolerance: o.Tolerance = 0.05,
     fail_above: o.FailAbove = None,

@@ -85,6 +85,12 @@ Bins = Annotated[
     list[str] | None,
     option("COLUMN=CUTS", "Where to cut a sensitive column of numbers, as in age=25,40,65."),
 ]
+ReferenceGroup = Annotated[
+    list[str] | None, option("GROUP", "What impact ratios divide by. One for each column.")
+]
+MinShare = Annotated[
+    float, option("SHARE", "Leave smaller groups out of gaps and ratios, such as 0.02.")
+]
 Tolerance = Annotated[float, option("GAP", "The largest gap that counts as none.")]
 FailAbove = Annotated[
     float | None, option("GAP", "Exit with status 3 if a gap is surely above this, such as 0.1.")

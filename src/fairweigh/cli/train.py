@@ -76,6 +76,8 @@ def train(
     batch_size: o.BatchSize = 256,
     device: o.Device = None,
     seed: o.Seed = 0,
+    reference_group: o.ReferenceGroup = None,
+    min_share: o.MinShare = 0.0,
     bins: o.Bins = None,
     tolerance: o.Tolerance = 0.05,
     fail_above: o.FailAbove = None,

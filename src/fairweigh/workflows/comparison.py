@@ -22,7 +22,7 @@ from fairweigh.risk.ordinary import boosting_risks
 from fairweigh.stats.cells import HARDLY
 from fairweigh.stats.intervals import UNDEFINED, Estimate
 from fairweigh.workflows.new_models import new_decisions
-from fairweigh.workflows.preparing import Prepared
+from fairweigh.workflows.preparing import FitJob, Prepared
 
 Z_95 = 1.96
 EXISTING, UNADJUSTED = "The existing model", "Unadjusted"
@@ -182,14 +182,14 @@ def compare_models(
         after=measured[point] if before is reference else rows.measure(chosen, before),
         swapped_in=swapped_in,
         swapped_out=swapped_out,
-        ordinary_accuracy=_mean(rows.hits(at_own_threshold)).value,
+        ordinary_accuracy=_mean(rows.hits(at_own_threshold)),
         measurable=measurable,
         new_models=new_models,
     )
 
 
 def _is_balanced(model: FairModel) -> bool:
-    return getattr(model, "class_weight", None) == "balanced"
+    return bool(model.class_weight == "balanced")
 
 
 def _class_codes(model: FairModel, labels: Any) -> Codes:
@@ -247,6 +247,16 @@ def ordinary_risks(model: Any, training: Dataset, asked: Any, own: Floats, seed:
     return own if risks is None else risks
 
 
+def auditor_of(data: Dataset, job: FitJob) -> Auditor:
+    return Auditor(
+        data,
+        reference_group=job.standard.reference_group,
+        min_share=job.standard.min_share,
+        tolerance=job.standard.tolerance,
+        random_state=job.plan.seed,
+    )
+
+
 def _audit(
     model: FairModel,
     prepared: Prepared,
@@ -257,8 +267,7 @@ def _audit(
 ) -> tuple[Auditor, AuditResult]:
     inputs = data.inputs[list(model.input_kinds_)]
     ours, theirs = _labels(model, chosen.classes), _labels(model, reference.classes)
-    plan, standard = prepared.job.plan, prepared.job.standard
-    auditor = Auditor(data, tolerance=standard.tolerance, random_state=plan.seed)
+    auditor = auditor_of(data, prepared.job)
     risks = pd.DataFrame(outcomes.risks, data.labels.index, model.classes_)
     result = auditor.audit(
         _selection(model, data.with_model(ours, theirs, risks)),
@@ -313,6 +322,8 @@ class _HeldOut:
         self.selected = None if model.pos_label_ is None else model.rule_.judged[0]
         self.rows = auditor.published_rows
         self.labelled = self.rows[truth[self.rows] >= 0]
+        people = auditor.data.people
+        self.people = np.arange(len(truth)) if people is None else people.to_numpy()
 
     def audit(self, classes: Codes) -> AuditResult:
         decisions = _labels(self.model, classes)
@@ -333,9 +344,11 @@ class _HeldOut:
         decisions = (_labels(self.model, each.classes) for each in (one, other))
         both = _selection(self.model, self.auditor.data.with_model(*decisions))
         by = _figures(self.auditor.compare(both))
-        overall = by.pop("")
+        overall, people = by.pop(""), self.people[self.labelled]
         ours, theirs = (self.hits(each.classes, balanced=True) for each in (one, other))
-        overall["balanced_accuracy"] = Figure(_mean(ours).value, _mean(ours - theirs))
+        overall["balanced_accuracy"] = Figure(
+            _mean(ours), mean_with_interval(ours - theirs, people)
+        )
         balanced = _is_balanced(self.model)
         lost = self.hits(self.unadjusted.classes, balanced) - self.hits(one.classes, balanced)
 
@@ -343,21 +356,23 @@ class _HeldOut:
         overall["auc"] = Figure()
         if self.selected is not None:
             selects = one.classes == self.selected
-            selection_rate = _mean(selects[self.rows]).value
-            expected_precision = _mean(self.risks[self.rows[selects[self.rows]]]).value
+            selection_rate = _mean(selects[self.rows])
+            expected_precision = _mean(self.risks[self.rows[selects[self.rows]]])
             positive = self.truth[self.labelled] == self.selected
             if len(self.labelled):
                 true_positives = int((selects[self.labelled] & positive).sum())
-            overall["auc"] = auc(one.scores[self.labelled], other.scores[self.labelled], positive)
+            scores = one.scores[self.labelled], other.scores[self.labelled]
+            overall["auc"] = auc(*scores, positive, people)
+        changed = (one.classes != other.classes)[self.rows]
         return Alternative(
             name=one.name,
             overall=overall,
             by=by,
-            changed=_mean((one.classes != other.classes)[self.rows]),
+            changed=mean_with_interval(changed, self.people[self.rows]),
             selection_rate=selection_rate,
             expected_precision=expected_precision,
             true_positives=true_positives,
-            accuracy_loss=_mean(lost),
+            accuracy_loss=mean_with_interval(lost, people),
             unadjusted=one.unadjusted,
         )
 
@@ -400,14 +415,26 @@ def _figures(differences: pd.DataFrame) -> dict[str, dict[str, Figure]]:
     return figures
 
 
-def _mean(values: np.ndarray) -> Estimate:
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else math.nan
+
+
+def mean_with_interval(values: np.ndarray, people: Codes) -> Estimate:
     if not len(values):
         return UNDEFINED
-    mean, margin = float(values.mean()), Z_95 * math.sqrt(values.var() / len(values))
-    return Estimate(mean, mean - margin, mean + margin)
+    return _interval(values.mean(), (values - values.mean()) / len(values), people)
 
 
-def auc(scores: Floats, other_scores: Floats, positive: Mask) -> Figure:
+def _interval(value: float, influences: Floats, people: Codes) -> Estimate:
+    """A 95% interval, from each row's influence on the value.
+
+    A person's rows may err together, so they are summed first: the cluster-robust variance.
+    """
+    margin = Z_95 * np.linalg.norm(np.bincount(people, influences))
+    return Estimate(float(value), float(value - margin), float(value + margin))
+
+
+def auc(scores: Floats, other_scores: Floats, positive: Mask, people: Codes) -> Figure:
     """The area under the ROC curve, with a paired interval for its change (DeLong et al., 1988)."""
     if min(positive.sum(), (~positive).sum()) < 2:
         return Figure()
@@ -418,9 +445,10 @@ def auc(scores: Floats, other_scores: Floats, positive: Mask) -> Figure:
         below = rest.searchsorted(values[side]) + rest.searchsorted(values[side], "right")
         return np.asarray(below / 2 / len(rest))
 
-    of_positives = placements(scores, positive) - placements(other_scores, positive)
-    of_negatives = placements(scores, ~positive) - placements(other_scores, ~positive)
-    variance = sum(changes.var(ddof=1) / len(changes) for changes in (of_positives, of_negatives))
-    change, margin = of_positives.mean(), Z_95 * math.sqrt(variance)
-    interval = Estimate(change, change - margin, change + margin)
-    return Figure(float(placements(scores, positive).mean()), interval)
+    influences = np.empty(len(scores))
+    # A negative row that outranks more of the positive ones lowers the area.
+    for side, sign in ((positive, 1), (~positive, -1)):
+        changes = placements(scores, side) - placements(other_scores, side)
+        influences[side] = sign * (changes - changes.mean()) / len(changes)
+    area, other_area = (placements(values, positive).mean() for values in (scores, other_scores))
+    return Figure(float(area), _interval(area - other_area, influences, people))

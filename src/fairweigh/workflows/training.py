@@ -21,7 +21,7 @@ from fairweigh.files.spelling import Names
 from fairweigh.models.adjuster import FairAdjuster
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.report import Report
-from fairweigh.workflows.comparison import Comparison, compare_models
+from fairweigh.workflows.comparison import Comparison, auditor_of, compare_models
 from fairweigh.workflows.gates import Gates
 from fairweigh.workflows.hard_rules import check_hard_rules
 from fairweigh.workflows.loading import check_inputs, tell
@@ -172,6 +172,8 @@ def fit(
     """The fitted model. If no candidate meets its target, it is the nearest, with the reason."""
     training = prepared.training
     _check_class_is_known(model, training)
+    if prepared.job.standard.reference_group or prepared.job.standard.min_share:
+        auditor_of(prepared.test, prepared.job)  # which refuses them now, if it would after the fit
     keep, names = list(prepared.roles.keep), Names([*prepared.roles.inputs, *prepared.set_aside])
     monotone = {names.find(name): way for name, way in (model.monotone or {}).items()}
     check_inputs("monotone", monotone, prepared.set_aside)
