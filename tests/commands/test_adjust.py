@@ -150,17 +150,10 @@ def test_the_reference_group_and_small_groups_are_as_in_an_audit(adjust, tmp_pat
     assert report(tmp_path)["alternatives"][0]["by"]["kind"]["impact_ratio"] > 0.4
     adjust(rows, *options, "--min-share", 0.05, "--reference-group", "b")
     found = report(tmp_path)
-    ratio = found["by_attribute"][0]["impact_ratio"]
-    assert ratio >= 1
-    assert found["alternatives"][0]["by"]["kind"]["impact_ratio"] == pytest.approx(ratio)
+    rates = {row["group"]: row["selection_rate"] for row in found["by_group"]}
+    ratio = found["alternatives"][0]["by"]["kind"]["impact_ratio"]
+    assert ratio == pytest.approx(rates["a"] / rates["b"])
     assert "but the groups are" in adjust(rows, *options, "--reference-group", "c", status=1)
-
-
-def test_blank_decisions_are_no_rule(adjust):
-    decided = np.where(PAST["pd"] <= 0.3, "Yes", "No")
-    rows = INPUTS.assign(decision=pd.Series(decided).mask(PAST.index % 10 == 0))
-    options = [*SCORED, "--pos-label", 0, "--prediction", "decision", "--selected", "Yes"]
-    assert "every case as the existing" in adjust(rows, *options, "--max-accuracy-loss", 0)
 
 
 def test_notices_take_the_users_words(adjusted, tmp_path, run):

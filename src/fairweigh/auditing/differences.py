@@ -59,6 +59,11 @@ def gap_differences(groups: Compared, target: int, alpha: float) -> Iterator[dic
         levels = _compare(metric, rates.best, alpha)[0]
         estimate = _estimate(metric, rates, alpha)
         yield _row(metric, levels, estimate, lower_is_better=metric != "impact_ratio")
+    if (name := groups.rules.references.get(groups.attribute.name)) is not None:
+        reference = groups.attribute.groups.index(name)
+        ratios = rates.map(lambda named: _ratio_to(reference, named["selection_rate"], alpha))
+        estimate = ratios.estimate(lambda ratio: ratio[1])
+        yield _row("reference_ratio", ratios.best[0], estimate, lower_is_better=False)
 
 
 def _estimate(metric: str, rates: Readings[dict[str, Paired]], alpha: float) -> Estimate:
@@ -108,6 +113,28 @@ def _gaps(rates: Sequence[Paired], alpha: float, relative: bool = False) -> tupl
     values = np.concatenate([rate.values for rate in rates])
     places = np.arange(len(values)).reshape(len(rates), 2, -1)
     first, second = (_contrasts(values, places[:, model], relative) for model in (0, 1))
+    return _largest(first, second, covariance, alpha)
+
+
+def _ratio_to(reference: int, rates: Paired, alpha: float) -> tuple[Floats, Estimate]:
+    """Each model's lowest rate over the reference group's, and the first minus the second."""
+
+    def shortfalls(places: Codes) -> Contrasts:
+        others = np.delete(places, reference)
+        pairs = np.array([np.full_like(others, places[reference]), others])
+        pairs = pairs[:, (rates.values[pairs[0]] > 0) & (rates.values[pairs[1]] >= 0)]
+        a, b = rates.values[pairs]
+        return Contrasts(1 - b / a, pairs, np.array([b / a**2, -1 / a]))
+
+    first, second = map(shortfalls, np.arange(len(rates.values)).reshape(2, -1))
+    levels, (value, low, high) = _largest(first, second, rates.covariance, alpha)
+    return 1 - levels, Estimate(-value, -high, -low)
+
+
+def _largest(
+    first: Contrasts, second: Contrasts, covariance: Floats, alpha: float
+) -> tuple[Floats, Estimate]:
+    """Each model's largest contrast, and the first minus the second."""
     if not (len(first.values) and len(second.values)):
         return np.full(2, np.nan), Estimate(math.nan, math.nan, math.nan)
     levels = np.array([first.values.max(), second.values.max()])

@@ -123,6 +123,23 @@ class Comparison:
             return "impact_ratio"
         return str(self.model.constraint) if self.measurable else "demographic_parity"
 
+    def level(self, attribute: str, metric: str, of_reference: bool = False) -> Estimate:
+        """The chosen model's or the reference's figure, with the audit's own range for it.
+
+        Of several classes or groups, it is that of the one that fares worst.
+        """
+        audit = self.audit.published
+        tables = audit.baseline if of_reference and audit.baseline else audit
+        if metric != "impact_ratio":
+            gaps = tables.gaps[tables.gaps["attribute"] == attribute]
+            return Estimate(*gaps.loc[gaps["metric"] == metric, ["value", "low", "high"]].max())
+        rows = tables.by_attribute
+        if (reference_group := audit.rules.references.get(attribute)) is not None:
+            groups = tables.by_group
+            rows = groups[groups["compared"].astype(bool) & (groups["group"] != reference_group)]
+        ends = ["impact_ratio", "impact_ratio_low", "impact_ratio_high"]
+        return Estimate(*rows.loc[rows["attribute"] == attribute, ends].min())
+
     @property
     def accuracy_metric(self) -> str:
         """The one that the budget is in."""
@@ -405,13 +422,16 @@ class _HeldOut:
 
 def _figures(differences: pd.DataFrame) -> dict[str, dict[str, Figure]]:
     """By attribute, with "" for everyone. Of several classes, the one that fares worst speaks."""
-    higher_is_better = differences["metric"] == "impact_ratio"
+    higher_is_better = differences["metric"].isin(["impact_ratio", "reference_ratio"])
     merit = differences["model"].where(higher_is_better, -differences["model"])
     worst_first = differences.loc[merit.sort_values(kind="stable").index]
     figures: dict[str, dict[str, Figure]] = {name: {} for name in differences["attribute"]}
     for row in worst_first.drop_duplicates(["attribute", "metric"]).itertuples():
         change = Estimate(row.value, row.low, row.high)
         figures[row.attribute][row.metric] = Figure(row.model, change)
+    for own in figures.values():
+        if "reference_ratio" in own:  # The user has said which group to divide by.
+            own["impact_ratio"] = own.pop("reference_ratio")
     return figures
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from fairweigh.auditing.measures import Measures
 from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.result import Check
 from fairweigh.auditing.words import likely, people, percent, points
@@ -248,12 +247,9 @@ def _charts(comparison: Comparison, name: str) -> Iterator[Block]:
     marked |= {other.name: other for other in comparison.others}
     line = "The grey line joins the candidates. " if len(comparison.candidates) > 1 else ""
 
-    audit = comparison.audit.published
-    audits = {reference.name: audit.baseline, comparison.chosen.name: audit}
-
     def point(one: Alternative, attribute: str) -> Point:
-        own = audits.get(one.name)
-        ends = None if own is None else _likely_range(own, attribute, metric)
+        is_audited = one is reference or one is comparison.chosen
+        ends = comparison.level(attribute, metric, one is reference)[1:] if is_audited else None
         return Point(costs[one.name], one.by[attribute][metric].value, y_range=ends)
 
     for attribute in list(reference.by)[:MOST_CHARTED]:
@@ -289,17 +285,6 @@ def _charts(comparison: Comparison, name: str) -> Iterator[Block]:
             x_style="points",
             y_style="%",
         )
-
-
-def _likely_range(audit: Measures, attribute: str, metric: str) -> tuple[float, float]:
-    """Of several classes, it is that of the one that fares worst."""
-    if metric == "impact_ratio":
-        rows = audit.by_attribute[audit.by_attribute["attribute"] == attribute]
-        worst = rows.sort_values(metric).iloc[0]
-        return worst["impact_ratio_low"], worst["impact_ratio_high"]
-    rows = audit.gaps[(audit.gaps["attribute"] == attribute) & (audit.gaps["metric"] == metric)]
-    worst = rows.sort_values("value", ascending=False).iloc[0]
-    return worst["low"], worst["high"]
 
 
 def _costs(comparison: Comparison) -> tuple[dict[str, float], str]:

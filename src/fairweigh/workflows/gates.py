@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
-
-import pandas as pd
+from typing import Self
 
 from fairweigh.auditing import Check
+from fairweigh.auditing.gate import WORST_FIRST
 from fairweigh.auditing.words import likely, points
 from fairweigh.report import Column
 from fairweigh.report.blocks import shown
@@ -22,7 +21,6 @@ FAIRNESS_METRICS = {
         Column("equal_opportunity", "Gap in rightly selected", "points"),
     )
 }
-WORST_FIRST = ("fail", "inconclusive", "pass")
 
 
 @dataclass(frozen=True)
@@ -99,37 +97,33 @@ def _worsening(metric: str, figure: Figure) -> tuple[float, float]:
 
 def _target(comparison: Comparison) -> Check | None:
     """A target fails if the held-out rows refute it, or can't measure it."""
-    model, audit = comparison.model, comparison.audit.published
+    model = comparison.model
     least_ratio, largest_gap = model.min_impact_ratio, model.max_gap
     if least_ratio is None and largest_gap is None:
         return None
-    attributes = audit.by_attribute[~audit.by_attribute["combined"]]
-    fitted = model.record_.trade_off[model.rule_.point]
-    checks, in_training = [], []
-    if least_ratio:
-        for row in _first_of_each(attributes.sort_values("impact_ratio_high")):
-            low, high = row.impact_ratio_low, row.impact_ratio_high
-            aim = f"an impact ratio of at least {least_ratio:g} by {row.attribute}"
-            found = f"{row.impact_ratio:.2f} {likely(low, high, '.2f')}"
+    checks = []
+    for attribute in comparison.chosen.by:
+        if least_ratio:
+            value, low, high = comparison.level(attribute, "impact_ratio")
+            aim = f"an impact ratio of at least {least_ratio:g} by {attribute}"
+            if group := comparison.audit.rules.references.get(attribute):
+                aim += f', against "{group}"'
+            found = f"{value:.2f} {likely(low, high, '.2f')}"
             checks.append(_judged(aim, found, least_ratio - high, least_ratio - low))
-        ratio = shown(fitted["expected_impact_ratio"], ".2f")
-        in_training.append(f"The training rows gave a ratio of {ratio}.")
-    if largest_gap:
-        gaps = audit.gaps[audit.gaps["metric"] == model.constraint]
-        gaps = gaps[gaps["attribute"].isin(attributes["attribute"])]
-        for row in _first_of_each(gaps.sort_values(["low", "high"], ascending=False)):
-            aim = f"a gap of at most {points(largest_gap)} points by {row.attribute}"
-            found = f"{points(row.value)} {likely(row.low, row.high)}"
-            checks.append(_judged(aim, found, row.low - largest_gap, row.high - largest_gap))
-        in_training.append(f"The training rows gave a gap of {points(fitted['expected_gap'])}.")
+        if largest_gap:
+            value, low, high = comparison.level(attribute, model.constraint)
+            aim = f"a gap of at most {points(largest_gap)} points by {attribute}"
+            found = f"{points(value)} {likely(low, high)}"
+            checks.append(_judged(aim, found, low - largest_gap, high - largest_gap))
     status = min((check.status for check in checks), key=WORST_FIRST.index)
     told = [check.message for check in checks if check.status == status]
-    return Check(status, " ".join(told + in_training))
-
-
-def _first_of_each(worst_first: pd.DataFrame) -> list[Any]:
-    """Of several classes, the one that is furthest from the target speaks for its attribute."""
-    return list(worst_first.drop_duplicates("attribute").sort_index().itertuples())
+    fitted = model.record_.trade_off[model.rule_.point]
+    if least_ratio:
+        ratio = shown(fitted["expected_impact_ratio"], ".2f")
+        told.append(f"The training rows gave a ratio of {ratio}.")
+    if largest_gap:
+        told.append(f"The training rows gave a gap of {points(fitted['expected_gap'])}.")
+    return Check(status, " ".join(told))
 
 
 def _judged(aim: str, found: str, least_miss: float, largest_miss: float) -> Check:
