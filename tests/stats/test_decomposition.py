@@ -47,8 +47,8 @@ def theirs(table, controlled=True, weights=1.0, **covariance):
 
 def assert_matches(found, fit, term):
     groups = ["group_1", "group_2"]
-    np.testing.assert_allclose(found.values[1:, term], fit.params[groups], rtol=1e-8)
-    np.testing.assert_allclose(found.variances[1:, term] ** 0.5, fit.bse[groups], rtol=1e-8)
+    np.testing.assert_allclose(found.values[1:, term], fit.params[groups], rtol=1e-6)
+    np.testing.assert_allclose(found.variances[1:, term] ** 0.5, fit.bse[groups], rtol=1e-6)
 
 
 def test_raw_and_unexplained_gaps_match_statsmodels():
@@ -64,7 +64,7 @@ def test_each_part_is_gelbachs_auxiliary_regression():
     for part, name in enumerate(["years", "job"], start=1):
         own = inputs.filter(like=name)
         auxiliary = theirs(table.assign(pay=own @ fit.params[own.columns]), controlled=False)
-        np.testing.assert_allclose(found.values[1:, part], auxiliary.params.iloc[1:], rtol=1e-8)
+        np.testing.assert_allclose(found.values[1:, part], auxiliary.params.iloc[1:], rtol=1e-6)
     rest = found.values[:, PARTS].sum(axis=1) + found.values[:, UNEXPLAINED]
     np.testing.assert_allclose(rest, found.values[:, RAW], atol=1e-8)
 
@@ -93,11 +93,11 @@ def test_a_count_is_that_many_rows():
     table = staff(300)
     counts = np.random.default_rng(1).integers(0, 5, len(table))
     counted, repeated = (
-        ours(table, counts=1.0 * counts),
+        ours(table, counts=counts),
         ours(table.loc[table.index.repeat(counts)]),
     )
     np.testing.assert_allclose(counted.values, repeated.values, atol=1e-7)
-    np.testing.assert_allclose(counted.variances, repeated.variances, rtol=1e-8)
+    np.testing.assert_allclose(counted.variances, repeated.variances, rtol=1e-6)
 
 
 def test_units_constants_and_repeats_leave_the_unexplained_gap_alone():
@@ -110,6 +110,8 @@ def test_units_constants_and_repeats_leave_the_unexplained_gap_alone():
 
 def test_a_factor_that_gives_a_group_away_leaves_it_no_overlap():
     table = staff()
-    overlap = ours(table, more=[1.0 * (table["group"] == 2)]).moments.overlap(0)
+    found = ours(table, more=[1.0 * (table["group"] == 2)])
+    overlap = found.moments.overlap(0)
+    assert found.values[2, 3] == pytest.approx(theirs(table).params["group_2"], rel=1e-4)
     assert overlap[2] == 0
     assert overlap[1] > 0.4

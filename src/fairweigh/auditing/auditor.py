@@ -1,6 +1,7 @@
 """Labels and groups, read once, and any number of models measured against them."""
 
 import hashlib
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,11 @@ import pandas as pd
 from fairweigh.auditing import differences
 from fairweigh.auditing.attributes import Attribute, intersections, read_attributes
 from fairweigh.auditing.comparing import Compared, Rules
+from fairweigh.auditing.decomposing import RowGroups
+from fairweigh.auditing.drivers import DRIVER_COLUMNS, find_drivers
+from fairweigh.auditing.explaining import GapExplanation, explain, head_counts, overlap_warnings
 from fairweigh.auditing.figures import Labels
+from fairweigh.auditing.funnel import by_stage
 from fairweigh.auditing.hiring import check_hiring, check_rates
 from fairweigh.auditing.measures import measure, rows_to_measure, shared_alpha
 from fairweigh.auditing.privacy import FEWEST_SHOWN
@@ -21,11 +26,11 @@ from fairweigh.auditing.roster import Roster, rosters
 from fairweigh.auditing.searching import search
 from fairweigh.auditing.segments import PATTERN_COLUMNS, by_segment
 from fairweigh.auditing.surveys import check_surveyed
-from fairweigh.common.errors import InputError, listing
+from fairweigh.common.errors import FairweighWarning, InputError, listing
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import find_class
 from fairweigh.data.selection import Selection, cut_alike
-from fairweigh.data.values import Codes, Mask
+from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.verdicts import Judge
 
@@ -96,6 +101,8 @@ class Auditor:
         """`X` and `representation` are in the rows' order. If they hold only a sample, `sampled`
         has its rows' positions.
         """
+        if not outcomes.targets and (self.hiring or self.segments):
+            raise InputError("`hiring` and `by` need decisions. Give those, or leave them out.")
         if self.rules.surveyed:
             check_surveyed(self.singles, outcomes)
         complete = self._tables(self.complete, outcomes)
@@ -111,7 +118,13 @@ class Auditor:
             X is not None and complete["labels"] != "one-sided",
             np.random.default_rng(self.seed),
         )
+        drivers = pd.DataFrame(columns=DRIVER_COLUMNS)
+        if X is not None and outcomes.scores is not None and len(outcomes.targets) == 1:
+            drivers = self.drivers(outcomes, X, outcomes.scores[:, 0], sampled)
+        for warning in overlap_warnings(complete["explanation"]):
+            warnings.warn(warning, FairweighWarning, stacklevel=3)
         result = AuditResult(
+            drivers=drivers,
             **complete,
             **searched,
             baseline_name=baseline_name,
@@ -139,6 +152,29 @@ class Auditor:
         singles = roster.whole.attributes[: 1 + len(self.singles)]
         return _differences(outcomes, [Compared.of(a, cells, self.rules) for a in singles])
 
+    def drivers(
+        self,
+        outcomes: Selection,
+        X: pd.DataFrame,
+        scores: Floats | Codes,
+        sampled: Codes | None = None,
+    ) -> pd.DataFrame:
+        """The inputs behind each gap in `scores`, from the groups and rows that are published."""
+        roster = self.safe or self.complete
+        cells = self._cells(roster, outcomes)[1]
+        singles = roster.whole.attributes[1 : 1 + len(self.singles)]
+        compared = [Compared.of(attribute, cells, self.rules) for attribute in singles]
+        rows = np.arange(len(self.data))[roster.whole.rows]
+        groups = self._row_groups(rows, compared, outcomes)
+        return find_drivers(self.data, X, sampled, scores, outcomes, groups, rows, self.seed)
+
+    def _row_groups(
+        self, rows: Codes, compared: list[Compared], outcomes: Selection
+    ) -> list[RowGroups]:
+        target = outcomes.targets[0] if len(outcomes.targets) == 1 else None
+        pairs = zip(self.singles, compared, strict=False)
+        return [RowGroups.of(whole, rows, audited, target) for whole, audited in pairs]
+
     def _cells(self, roster: Roster, outcomes: Selection) -> tuple[Selection, OutcomeCells]:
         if roster.unlabelled is not None:
             outcomes = replace(outcomes, truth=np.where(roster.unlabelled, -1, outcomes.truth))
@@ -148,17 +184,20 @@ class Auditor:
             decisions.append(cut_alike(outcomes.baseline, outcomes.predicted, rng))
         return outcomes, OutcomeCells.of(outcomes.truth, *decisions)
 
-    def _tables(self, roster: Roster, outcomes: Selection) -> dict[str, Any]:
-        outcomes, cells = self._cells(roster, outcomes)
+    def _tables(self, roster: Roster, selection: Selection) -> dict[str, Any]:
+        outcomes, cells = self._cells(roster, selection)
         everyone, *attributes = (Compared.of(a, cells, self.rules) for a in roster.whole.attributes)
         alpha = shared_alpha(outcomes, len(attributes))
         judge = Judge(self.rules.tolerance, alpha, both_ways=not outcomes.stated)
-        measures = measure(outcomes, everyone, attributes, judge)
+        count = measure if outcomes.targets else head_counts
+        measures = count(outcomes, everyone, attributes, judge)
         unscored = replace(outcomes, scores=None)
         tables: dict[str, Any] = vars(measures) | {
             "baseline": None,
             "differences": pd.DataFrame(columns=differences.COLUMNS),
             "segments": None,
+            "funnel": None,
+            "explanation": GapExplanation(),
             "patterns": pd.DataFrame(columns=PATTERN_COLUMNS),
             "rows_to_measure": {},
             "labels": _labels(cells),
@@ -168,6 +207,12 @@ class Auditor:
             tables["segments"], tables["patterns"] = by_segment(
                 roster.segments, self.segments.periods, unscored, [everyone, *attributes], measures
             )
+        if outcomes.stages and attributes:
+            tables["funnel"] = by_stage(outcomes, [everyone, *attributes], judge)
+        if self.data.controls.shape[1] or self.data.amounts.shape[1]:
+            rows = np.arange(len(self.data))[roster.whole.rows]
+            groups = self._row_groups(rows, attributes, selection)
+            tables["explanation"] = explain(self.data, selection, groups, rows)
         if outcomes.baseline is not None:
             tables["baseline"] = measure(unscored, everyone, attributes, judge, model=1)
             singles = [everyone, *attributes[: len(self.singles)]]

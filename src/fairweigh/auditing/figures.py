@@ -6,6 +6,8 @@ from typing import Literal
 import pandas as pd
 
 from fairweigh.auditing.comparing import Rules
+from fairweigh.auditing.explaining import GapExplanation
+from fairweigh.auditing.funnel import Funnel
 from fairweigh.auditing.measures import Measures
 from fairweigh.data.groups import UNKNOWN_GROUP
 
@@ -26,12 +28,15 @@ class Figures(Measures):
     differences: pd.DataFrame
     segments: Measures | None
     patterns: pd.DataFrame
+    funnel: Funnel | None
+    explanation: GapExplanation
     rows_to_measure: dict[str, float]
     labels: Labels
     checksum: str
 
     slices: pd.DataFrame
     proxies: pd.DataFrame
+    drivers: pd.DataFrame
     drift: pd.DataFrame
     rows_searched: int | None
     not_searched: list[str]
@@ -53,6 +58,11 @@ class Figures(Measures):
     @property
     def multiclass(self) -> bool:
         return len(self.overall) > 1
+
+    @property
+    def has_decisions(self) -> bool:
+        """False in an audit of amounts alone."""
+        return bool(self.meaning) or self.multiclass
 
     def groups_left_out(self) -> list[str]:
         """The groups of single attributes that are too small or too rare to be compared."""

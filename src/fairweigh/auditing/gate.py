@@ -41,6 +41,8 @@ def check_audit(figures: Figures, limit: float | None, min_impact_ratio: float |
     if limit is None and min_impact_ratio is None:
         raise InputError("Give a `limit` on the gaps, a `min_impact_ratio`, or both.")
     check_limits(limit, min_impact_ratio)
+    if not figures.has_decisions:
+        raise InputError("Limits are on gaps in decisions, and this audit has only amounts.")
     if figures.by_attribute.empty or (figures.by_attribute["groups"] < 2).all():
         raise InputError(
             "No gap was measured, so none can be checked against a limit. "
@@ -48,7 +50,7 @@ def check_audit(figures: Figures, limit: float | None, min_impact_ratio: float |
         )
     if figures.constant:
         return Check("inconclusive", "The classifier is constant, so its gaps mean nothing.")
-    tables = [figures.gaps, *([figures.segments.gaps] if figures.segments else [])]
+    tables = [part.gaps for part in (figures, figures.segments, figures.funnel) if part]
     gaps = pd.concat(tables, ignore_index=True)
     checks = []
     if limit is not None:
@@ -115,4 +117,5 @@ def _check_ratios(figures: Figures, gaps: pd.DataFrame, least: float) -> Check:
 
 def _where(row: Row, figures: Figures) -> str:
     segment = f' in "{row["segment"]}"' if pd.notna(row.get("segment")) else ""
-    return f"by {topic(row, figures)}{segment}"
+    stage = f' at "{row["stage"]}"' if pd.notna(row.get("stage")) else ""
+    return f"by {topic(row, figures)}{segment}{stage}"

@@ -33,6 +33,9 @@ class AuditResult(Figures, Reported):
         segments: The first five tables for each segment, if `by` was given.
         patterns: Where a gap differs between segments, trends, or comes from pooling them.
         drift: How far each input has moved in each period.
+        drivers: For each group, the inputs in order of their part in its gap in scores.
+        funnel: The tables for each stage, if the decisions have several.
+        explanation: All that `controls` and `amounts` gave. The next two tables are from it.
         safe: The tables that `published` has in place of these.
     """
 
@@ -42,6 +45,20 @@ class AuditResult(Figures, Reported):
     def published(self) -> "AuditResult":
         """This audit, with nothing from which the outcomes of under five people follow."""
         return replace(self, **self.safe, safe={})
+
+    @property
+    def explained(self) -> pd.DataFrame:
+        """Each group's gap from the reference group, split into a part for each control.
+
+        `outcome` is "selection" or an amount's name, and `term` is "raw", a control's name or
+        "unexplained". The other terms' `value`s add up to the raw one.
+        """
+        return self.explanation.terms
+
+    @property
+    def adjusted_gaps(self) -> pd.DataFrame:
+        """A row for each group and outcome: its raw and unexplained gaps, and a verdict."""
+        return self.explanation.gaps
 
     @property
     def hiring(self) -> pd.DataFrame:
@@ -58,7 +75,7 @@ class AuditResult(Figures, Reported):
         return audit_report(self.published, title, sections, card or {})
 
     def check(self, limit: float | None = None, *, min_impact_ratio: float | None = None) -> Check:
-        """Judge the report's figures, its segments' included, against either limit or both.
+        """Judge the report's figures, with any segments and stages, against either limit or both.
 
         It fails if an interval lies wholly beyond a limit, and passes if none reaches beyond one.
 

@@ -39,7 +39,7 @@ def search(
         rows = sample(published[outcomes.truth[published] >= 0], table.shape[1], rng)
         inputs, left_out = read_inputs(table, rows)
         truth, predicted = outcomes.truth[rows], outcomes.predicted[rows]
-        inputs = [column for column in inputs if not _repeats(column, truth)]
+        inputs = [column for column in inputs if not restates(column, truth)]
         phrases, left_out = read_phrases(table, rows, left_out, truth != predicted)
         inputs += phrases
         missed = (truth != predicted) & (truth == 1) if len(outcomes.targets) == 1 else None
@@ -57,8 +57,8 @@ def search(
     }
 
 
-def _repeats(column: Input, codes: Codes) -> bool:
-    """Whether an input is the label under another name, which would explain nothing."""
+def restates(column: Input, codes: Codes) -> bool:
+    """Whether an input is these codes under another name, which would explain nothing."""
     given = column.codes < column.size - 1
     if column.values is not None or len(column.levels) < 2:
         return False

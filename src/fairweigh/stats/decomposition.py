@@ -17,13 +17,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.data.values import Codes, Floats
 from fairweigh.stats.design import Design, Positions, RegressionRows
 
 Membership = Callable[[Positions], Floats]  # gives an array of shape (groups, rows)
 
 RAW, PARTS, UNEXPLAINED = 0, slice(1, -1), -1  # the order of the terms
 ROUNDING = 1e-10  # A share of a variance that is smaller than this is rounding error.
+TRACE = 1e-8
 STEP = 1e-3  # of a standard deviation, for a numerical derivative
 
 
@@ -73,30 +74,39 @@ class Moments:
         return self.products - np.outer(totals, totals) / self.sizes.sum()
 
     @cached_property
-    def _spectrum(self) -> tuple[Floats, Floats, Mask]:
-        """The eigenvalues and directions of the factors' `within`, and which of them vary.
+    def _scatter(self) -> Floats:
+        """`within`, with a trace of what lies between the groups.
+
+        The trace matters only for a factor that gives a group away, and so doesn't vary within it.
+        That factor is then credited with the group's gap, where it would otherwise get none.
+        """
+        return self.within + TRACE * (self.total - self.within)
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        """A column for each direction in which the factors vary, scaled to a scatter of 1.
 
         Columns are standardised first, so that their units don't decide what counts as rounding.
         """
         squares = np.diag(self.total)[:-1]
         varies = squares > ROUNDING * np.diag(self.products)[:-1]
         scales = varies / np.sqrt(np.where(varies, squares, 1))
-        eigenvalues, vectors = np.linalg.eigh(self.within[:-1, :-1] * np.outer(scales, scales))
-        return eigenvalues, scales[:, None] * vectors, eigenvalues > ROUNDING
+        eigenvalues, vectors = np.linalg.eigh(self._scatter[:-1, :-1] * np.outer(scales, scales))
+        kept = eigenvalues > ROUNDING
+        return np.asarray(scales[:, None] * vectors[:, kept] / np.sqrt(eigenvalues[kept]))
 
     @property
     def rank(self) -> int:
-        return int(self._spectrum[2].sum())
+        return int(self._whitening.shape[1])
 
     @cached_property
     def inverse(self) -> Floats:
-        """The pseudo-inverse of the factors' `within`. Factors that repeat share their effect."""
-        eigenvalues, directions, varies = self._spectrum
-        return np.asarray((directions[:, varies] / eigenvalues[varies]) @ directions[:, varies].T)
+        """The pseudo-inverse of the factors' scatter. Factors that repeat share their effect."""
+        return self._whitening @ self._whitening.T
 
     @cached_property
     def coefficients(self) -> Floats:
-        return self.inverse @ self.within[:-1, -1]
+        return self._whitening @ (self._whitening.T @ self._scatter[:-1, -1])
 
     def by_term(self, values: Floats) -> Floats:
         """One value for each factor's column, laid out in a row for each term.
@@ -126,15 +136,12 @@ class Moments:
         """The share that each group's distribution of factors has in common with the reference's.
 
         It is the overlap of two normal distributions at the groups' Mahalanobis distance, and is 0
-        just where the factors give the group away, so that no unexplained gap can be estimated.
+        where the factors give the group away, so that no unexplained gap can be estimated.
         """
         differences = (self.means - self.means[reference])[:, :-1]
-        squared = ((differences @ self.inverse) * differences).sum(axis=1) * self.sizes.sum()
+        squared = ((differences @ self._whitening) ** 2).sum(axis=1) * self.sizes.sum()
         by_chance = self.rank * (1 / self.sizes + 1 / self.sizes[reference])
-        overlap = 2 * ndtr(-np.sqrt((squared - by_chance).clip(0)) / 2)
-        _, directions, varies = self._spectrum
-        apart = ((differences @ directions[:, ~varies]) ** 2).sum(axis=1) * self.sizes.sum()
-        return np.where(apart > np.sqrt(ROUNDING), 0, overlap.clip(ROUNDING))
+        return np.asarray(2 * ndtr(-np.sqrt((squared - by_chance).clip(0)) / 2))
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,13 @@ class Design:
         np.subtract(outcome, self.outcome.centre, out=block[-1], dtype=float)
         return block
 
+    def combined(self, weights: Floats, sample: "RegressionRows") -> Floats:
+        """A weighted sum of the columns for each row of `weights`. NaN outside the `sample`."""
+        sums = np.full((len(weights), len(self.outcome.values)), np.nan)
+        for rows in sample.blocks():
+            sums[:, rows] = weights @ self.block(rows)
+        return sums
+
 
 @dataclass(frozen=True)
 class RegressionRows:
@@ -131,13 +138,21 @@ class RegressionRows:
 
     used: Codes
     people: Codes | None = None
-    counts: Floats | None = None
+    counts: Codes | None = None
 
     @classmethod
-    def of(cls, used: Codes, people: Codes | None = None, counts: Floats | None = None) -> Self:
+    def of(cls, used: Codes, people: Codes | None = None, counts: Codes | None = None) -> Self:
         if people is not None:
             used = used[np.argsort(people[used], kind="stable")]
         return cls(used, people, counts)
+
+    def compact(self) -> Self:
+        """The same, for arrays that hold only the rows used, in the order of their positions."""
+        rows = np.sort(self.used)
+        people, counts = (
+            None if part is None else part[rows] for part in (self.people, self.counts)
+        )
+        return self.of(np.arange(len(rows)), people, counts)
 
     def blocks(self) -> Iterator[Positions]:
         """The rows in blocks. No person's rows are split between two."""
@@ -154,13 +169,18 @@ class RegressionRows:
         """A block's `values`, of shape (..., rows), each times the people that it stands for."""
         return values if self.counts is None else values * self.counts[rows]
 
+    def mean(self, values: NDArray[Any]) -> float:
+        """Over the rows used, of a value for every row."""
+        counts = None if self.counts is None else self.counts[self.used]
+        return float(np.average(values[self.used], weights=counts))
+
     def headcount(self, counted: Mask, rows: Positions) -> tuple[float, float]:
         """The number of a block's rows that are `counted`, and of the people behind them."""
         size = float(self.weighted(1.0 * counted, rows).sum())
         return size, size if self.people is None else len(np.unique(self.people[rows][counted]))
 
     def sum_of_squares(self, values: Floats, rows: Positions) -> Floats:
-        """Over the people in a block, of each person's total. `values` has a column for each row."""
+        """Over a block's people, of each one's total. `values` has a column for each row."""
         weighted = self.weighted(values, rows)
         if self.people is not None:
             firsts = np.flatnonzero(np.diff(self.people[rows], prepend=-1))

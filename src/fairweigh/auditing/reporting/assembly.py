@@ -11,7 +11,16 @@ from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.hiring import hiring_table
 from fairweigh.auditing.measures import Measures
 from fairweigh.auditing.privacy import FEWEST_SHOWN
-from fairweigh.auditing.reporting import baseline, groups, hiring, sections, segments
+from fairweigh.auditing.reporting import (
+    baseline,
+    drivers,
+    explaining,
+    funnel,
+    groups,
+    hiring,
+    sections,
+    segments,
+)
 from fairweigh.auditing.reporting.findings import advice, findings
 from fairweigh.auditing.words import (
     ERROR_GLOSSARY,
@@ -33,7 +42,7 @@ def audit_report(
     figures: Figures, title: str | None, more: Sequence[Section], card: Mapping[str, Any]
 ) -> Report:
     opening, steps, facts = findings(figures), advice(figures), _card(figures, card)
-    attributes = figures.by_attribute.to_dict("records")
+    attributes = figures.by_attribute.to_dict("records") if figures.has_decisions else []
     about = Section("card", "About this audit", [Facts("", facts), Text(LIMITS, "note")])
     # A hiring audit's first pages are the summary that must be published.
     summary = [about, *hiring.sections(figures)] if figures.for_hiring else []
@@ -43,6 +52,9 @@ def audit_report(
         Section("next", "What to do next", steps),
         *summary,
         Section("gaps", "Gaps between groups", [*sections.gaps(figures)], figures.for_hiring),
+        funnel.section(figures),
+        explaining.section(figures.explanation),
+        drivers.section(figures.drivers),
         baseline.section(figures),
         *(groups.section(figures, row, n < MOST_CHARTED) for n, row in enumerate(attributes)),
         segments.section(figures),
@@ -63,6 +75,10 @@ def audit_report(
         "patterns": figures.patterns,
         "drift": figures.drift,
         "hiring": hiring_table(figures.by_group) if figures.for_hiring else None,
+        "funnel": figures.funnel and vars(figures.funnel),
+        "explained": figures.explanation.terms,
+        "adjusted_gaps": figures.explanation.gaps,
+        "drivers": figures.drivers,
         "slices": figures.slices,
         "proxies": figures.proxies,
         "rows_to_measure": figures.rows_to_measure,
@@ -86,12 +102,15 @@ def _subtitle(figures: Figures, facts: Mapping[str, Any]) -> str:
 
 
 def _terms(figures: Figures) -> dict[str, str]:
+    if not figures.has_decisions:
+        return {**explaining.GLOSSARY, "Likely range": GLOSSARY["Likely range"]}
     meaning = "Put in the class being audited" if figures.multiclass else f"Given {figures.meaning}"
     scored = [key for key in SCORE_GLOSSARY if key in figures.by_group]
     errors = {} if figures.labels == "none" else ERROR_GLOSSARY
     return {
         "Selected": f"{meaning}.",
         **GLOSSARY,
+        **explaining.GLOSSARY,
         **{worded(term, figures): meaning for term, meaning in errors.items()},
         **dict(SCORE_GLOSSARY[key] for key in scored if figures.by_group[key].notna().any()),
     }
@@ -115,7 +134,9 @@ def _card(figures: Figures, given: Mapping[str, Any]) -> dict[str, Any]:
         "Left out of every figure": withheld if everyone["withheld"] else None,
         "Label that should be selected": classes,
         "Attributes audited": figures.by_attribute["attribute"].unique().tolist(),
-        "Tolerance": f"{100 * figures.tolerance:g} percentage points",
+        "Tolerance": f"{100 * figures.tolerance:g} percentage points"
+        if figures.has_decisions
+        else None,
         "Threshold": figures.threshold,
         "Versions": [f"Python {platform.python_version()}"]
         + [f"{package} {version(package)}" for package in PACKAGES],

@@ -1,0 +1,127 @@
+"""Which of a model's inputs drive a gap in its scores.
+
+The score is first fitted as a sum of one curve for each input. Those curves then take the place of
+controls in the same decomposition that explains a gap.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairweigh.auditing.decomposing import RowGroups, SplitGaps, regression_rows, split_gaps
+from fairweigh.auditing.inputs import Input, read_inputs, sample
+from fairweigh.auditing.searching import restates
+from fairweigh.data.dataset import Dataset
+from fairweigh.data.selection import Selection
+from fairweigh.data.values import Codes, Floats
+from fairweigh.stats.decomposition import PARTS, RAW, Moments
+from fairweigh.stats.design import CategoricalFactor, Design, Factor, NumericFactor, RegressionRows
+
+DRIVER_COLUMNS = [
+    *("attribute", "group", "reference", "input"),
+    *("value", "low", "high", "share", "importance", "gap"),
+]
+MOST_DRIVER_ROWS = 30_000
+MOST_COLUMNS = 400
+ROWS_PER_COLUMN = 10  # With fewer, curves would fit noise, and the groups along with it.
+MOST_INPUTS = 25
+PIECES = 6
+
+
+def find_drivers(
+    data: Dataset,
+    table: pd.DataFrame,
+    sampled: Codes | None,
+    scores: Floats | Codes,
+    selection: Selection,
+    attributes: Sequence[RowGroups],
+    published: Codes,
+    seed: int | None,
+) -> pd.DataFrame:
+    """For each group, the inputs in order of their part in its gap from the reference group.
+
+    `table` has the inputs of all the rows, or of those `sampled`. Only `published` rows are used.
+    `share` is a part over the `gap`, where that is surely not zero. `importance` is the standard
+    deviation of an input's effect on the score, as a share of the sum over all inputs.
+    """
+    sampled = np.arange(len(data)) if sampled is None else sampled
+    usable = np.zeros(len(data), bool)
+    for groups in attributes:
+        usable[published] |= groups.model is not None or groups.codes[published] < len(groups.names)
+    candidates = np.flatnonzero((usable & np.isfinite(scores))[sampled])
+    rng = np.random.default_rng(seed)
+    chosen = np.sort(sample(candidates, table.shape[1], rng, MOST_DRIVER_ROWS))
+    if len(rows := sampled[chosen]) < ROWS_PER_COLUMN:
+        return pd.DataFrame(columns=DRIVER_COLUMNS)
+    # A column that only restates the decision is the model's output, and would take all the credit.
+    decisions = selection.predicted[rows]
+    inputs = [one for one in read_inputs(table, chosen)[0] if not restates(one, decisions)]
+    outcome, used = NumericFactor.of("score", scores[rows]), regression_rows(data, rows).compact()
+    found = []
+    if curves := input_effects(inputs, outcome, used):
+        for groups in attributes:
+            if split := split_gaps(groups.take(rows), Design(curves, outcome), used):
+                found += [{"attribute": groups.attribute, **row} for row in _ranked(split, curves)]
+    return pd.DataFrame(found, columns=DRIVER_COLUMNS)
+
+
+def input_effects(
+    inputs: Sequence[Input], outcome: NumericFactor, used: RegressionRows
+) -> list[NumericFactor]:
+    """Each row's effect of each of the weightiest inputs, in an additive fit of the outcome."""
+    factors = _affordable(inputs, outcome.values)
+    if not factors:
+        return []
+    design = Design(factors, outcome)
+    moments = Moments.of(design, lambda rows: np.ones((1, len(outcome.values[rows]))), used)
+    weights = moments.deviations(moments.total, 1)[PARTS]
+    weightiest = np.argsort(-weights, kind="stable")[:MOST_INPUTS]
+    effects = design.combined(moments.contrasts[PARTS][weightiest], used)
+    return [
+        NumericFactor.of(factors[position].name, effect)
+        for position, effect in zip(weightiest, effects, strict=True)
+    ]
+
+
+def _affordable(inputs: Sequence[Input], outcome: Floats) -> list[Factor]:
+    """As many inputs as the rows can bear, from the one that alone says most about the outcome."""
+    values = outcome - outcome.mean()
+
+    def between_levels(column: Input) -> float:
+        codes = column.codes
+        return float((np.bincount(codes, values) ** 2 / np.bincount(codes).clip(1)).sum())
+
+    factors, room = [], min(MOST_COLUMNS, len(values) // ROWS_PER_COLUMN)
+    for column in sorted(inputs, key=between_levels, reverse=True):
+        factor: Factor = CategoricalFactor.of(column.name, column.codes)
+        if column.values is not None:
+            factor = NumericFactor.of(column.name, column.values, PIECES)
+        if 0 < factor.width <= room:
+            factors.append(factor)
+            room -= factor.width
+    return factors
+
+
+def _ranked(split: SplitGaps, curves: Sequence[Factor]) -> Iterator[dict[str, Any]]:
+    moments, margins = split.fit.moments, split.margins()
+    deviations = moments.deviations(moments.total, 1)[PARTS]
+    importance = deviations / (deviations.sum() or 1)
+    for place, group in split.compared():
+        gap, parts = split.fit.values[place, RAW], split.fit.values[place, PARTS]
+        is_sure = abs(gap) > margins[place, RAW]
+        toward_gap = parts * np.sign(gap) if is_sure else np.abs(parts)
+        for position in np.argsort(-toward_gap, kind="stable"):
+            part, margin = parts[position], margins[place, PARTS][position]
+            yield {
+                "group": group,
+                "reference": split.reference,
+                "input": curves[position].name,
+                "value": part,
+                "low": part - margin,
+                "high": part + margin,
+                "share": part / gap if is_sure else np.nan,
+                "importance": importance[position],
+                "gap": gap,
+            }

@@ -1,0 +1,72 @@
+"""The report's account of which inputs drive a gap in the scores."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fairweigh.auditing.reporting.explaining import number_style
+from fairweigh.report import Block, Column, Interval, Section, Table, Text, Tone, WaterfallChart
+
+MOST_GROUPS = 2  # of each attribute
+MOST_INPUTS = 8
+REST = "Other inputs, and the rest"
+
+
+def widest_gaps(drivers: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """The ranked inputs of each attribute's few groups whose gap is sure, and is the widest."""
+    for _, rows in drivers.dropna(subset="share").groupby("attribute", sort=False):
+        gaps = rows.groupby("group", sort=False)["gap"].first().abs()
+        for group in gaps.nlargest(MOST_GROUPS).index:
+            yield rows[rows["group"] == group]
+
+
+def findings(drivers: pd.DataFrame) -> Iterator[tuple[str, Tone]]:
+    told = set()
+    for ranked in widest_gaps(drivers):
+        first = ranked.iloc[0]
+        if first["attribute"] not in told and first["low"] * first["high"] > 0 < first["share"]:
+            told.add(first["attribute"])
+            yield (
+                f'The input that most drives the gap in scores between "{first["group"]}" and '
+                f'"{first["reference"]}" is "{first["input"]}". It accounts for '
+                f"{first['share']:.0%} of that gap, and has {first['importance']:.0%} of the "
+                "weight in the score.",
+                "plain",
+            )
+
+
+def section(drivers: pd.DataFrame) -> Section:
+    blocks = [block for ranked in widest_gaps(drivers) for block in _ranking(ranked)]
+    if blocks:
+        introduction = (
+            "An input drives a gap when it moves the score and the groups differ in it. One whose "
+            "share of the gap is well above its weight in the score is the first to review: "
+            "changing it would narrow the gap most, for the least change to the model."
+        )
+        note = (
+            "The score is fitted as a sum of one curve for each column that was given as an input. "
+            "Leave out any column that the model doesn't use, or that follows from its score. A "
+            "negative share narrows the gap."
+        )
+        blocks = [Text(introduction), *blocks, Text(note, "note")]
+    return Section("drivers", "Which inputs drive the gap", blocks)
+
+
+def _ranking(ranked: pd.DataFrame) -> Iterator[Block]:
+    about = ranked.iloc[0]
+    gap, style = about["gap"], number_style(abs(about["gap"]))
+    largest = ranked.loc[ranked["value"].abs().nlargest(MOST_INPUTS).index].sort_index()
+    title = f'By {about["attribute"]}: "{about["group"]}" against "{about["reference"]}"'
+    columns = [
+        Column("input", "Input"),
+        Column("value", "Part of the gap in scores", style, ("low", "high")),
+        Column("share", "Share of the gap", "z.0%"),
+        Column("importance", "Weight in the score", ".0%"),
+    ]
+    yield Table(title, columns, largest.to_dict("records"))
+    parts = largest[["input", "value", "low", "high"]].itertuples(index=False)
+    rest = gap - largest["value"].sum()
+    steps = [Interval("Gap in scores", gap, gap, gap), *(Interval(*part) for part in parts)]
+    series = {about["group"]: [*steps, Interval(REST, rest, rest, rest)]}
+    chart = f'The gap of "{about["group"]}", input by input'
+    yield WaterfallChart(chart, series, x_label="Difference in mean score", value_style=style)

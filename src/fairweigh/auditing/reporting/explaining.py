@@ -1,0 +1,234 @@
+"""The report's account of what controls explain, in selection and in amounts."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from fairweigh.auditing.explaining import (
+    NONE_FOUND,
+    NOT_MEASURABLE,
+    RAW_TERM,
+    REMAINS,
+    SELECTION,
+    UNCLEAR,
+    UNEXPLAINED_TERM,
+    GapExplanation,
+    curves_matter,
+    overlap_warnings,
+)
+from fairweigh.auditing.words import Row
+from fairweigh.common.errors import listing
+from fairweigh.report import (
+    Block,
+    Column,
+    Facts,
+    Interval,
+    IntervalChart,
+    Section,
+    Table,
+    Text,
+    Tone,
+    WaterfallChart,
+)
+from fairweigh.report.blocks import shown
+
+MOST_CHARTED_GROUPS, MOST_CHARTED_CONTROLS, MOST_TABLE_GROUPS = 4, 7, 5
+WORST_FIRST = (REMAINS, UNCLEAR, NOT_MEASURABLE, NONE_FOUND)
+TONES: dict[str, Tone] = {REMAINS: "bad", UNCLEAR: "warning", NOT_MEASURABLE: "warning"}
+TERM_NAMES = {RAW_TERM: "Raw gap", UNEXPLAINED_TERM: "Unexplained"}
+GLOSSARY = {
+    "Raw gap": "A group's rate or mean minus the reference group's, with nothing held equal.",
+    "Unexplained": "The gap that is left among people who are alike in the controls: the group's "
+    "coefficient in a linear regression. It may come from bias, or from a factor left out.",
+    "With curves": "The unexplained gap when each control's effect may bend, as at a cut-off.",
+    "Standardised": "A gap in standard deviations of the amount within a group (Cohen's d).",
+}
+
+
+def findings(explanation: GapExplanation) -> Iterator[tuple[str, Tone]]:
+    """For each outcome and attribute, the group with the most to answer for."""
+    for _, gaps in explanation.gaps.groupby(["outcome", "attribute"], sort=False):
+        first, *others = _worst_first(gaps)
+        sentences = [_finding(first, list(explanation.controls), _style(gaps))]
+        if also := [row["group"] for row in others if row["verdict"] == REMAINS]:
+            sentences.append(f"There is also {_kind(explanation)} for {listing(also)}.")
+        yield " ".join(sentences), TONES.get(first["verdict"], "plain")
+    for warning in overlap_warnings(explanation):
+        yield warning, "warning"
+    if missed := explanation.unmeasured:
+        few = "fewer than two groups have enough people"
+        yield f"Groups were not compared in {listing(missed)}: {few}.", "warning"
+
+
+def advice(explanation: GapExplanation) -> Iterator[str]:
+    verdicts = set(explanation.gaps["verdict"])
+    if REMAINS in verdicts and explanation.controls:
+        yield (
+            "Compare the files of people who are alike in the controls but were treated "
+            "differently. That shows whether the unexplained gap has a legitimate cause."
+        )
+    elif REMAINS in verdicts:
+        yield "To see how much of a gap legitimate factors account for, give them as `controls`."
+    if UNCLEAR in verdicts:
+        yield (
+            "Where a control acts through cut-offs, give it as the bands that your policy uses, "
+            "and audit again."
+        )
+
+
+def section(explanation: GapExplanation) -> Section:
+    blocks: list[Block] = []
+    for _, gaps in explanation.gaps.groupby(["outcome", "attribute"], sort=False):
+        blocks += _comparison(explanation, gaps)
+    if blocks and explanation.controls:
+        blocks += [
+            Facts("How the controls were read", explanation.controls),
+            Text(
+                "A control can itself be a proxy for a group, or the result of earlier unfair "
+                "treatment, as a job grade can. A gap that it accounts for is still a gap, and is "
+                "justified only if the control is. Each control's part is its effect on the "
+                "outcome, times the groups' difference in it (Gelbach's decomposition).",
+                "note",
+            ),
+        ]
+    if explanation.gaps["estimated"].any():
+        text = (
+            "Groups are estimated here with the controls and the outcome in view, so a raw gap can "
+            "differ a little from the one elsewhere in this report."
+        )
+        blocks.append(Text(text, "note"))
+    title = "How much of each gap is explained" if explanation.controls else "Gaps in amounts"
+    return Section("explained", title, blocks)
+
+
+def _worst_first(gaps: pd.DataFrame) -> list[Row]:
+    """By verdict, and then by how far the gap is beyond its margin of error."""
+
+    def order(row: Row) -> tuple[int, float]:
+        term = UNEXPLAINED_TERM if row["verdict"] == REMAINS else RAW_TERM
+        beyond = max(row[f"{term}_low"], -row[f"{term}_high"])
+        return WORST_FIRST.index(row["verdict"]), -beyond
+
+    return sorted(gaps.to_dict("records"), key=order)
+
+
+def _kind(explanation: GapExplanation) -> str:
+    return "an unexplained gap" if explanation.controls else "a gap"
+
+
+def _style(gaps: pd.DataFrame) -> str:
+    """Points for selection. An amount gets the decimals that show its largest gap to 3 digits."""
+    if gaps["outcome"].iloc[0] == SELECTION:
+        return "points"
+    return number_style(gaps[["raw_low", "raw_high"]].abs().max(axis=None))
+
+
+def number_style(largest: float) -> str:
+    """
+    >>> number_style(4321.5), number_style(0.25)
+    ('z,.0f', 'z,.3f')
+    """
+    return f"z,.{max(0, 2 - math.floor(math.log10(largest or 1)))}f"
+
+
+def _finding(row: Row, controls: Sequence[str], style: str) -> str:
+    unit = " points" if style == "points" else ""
+
+    def likely(term: str) -> str:
+        ends = (shown(row[f"{term}_{end}"], style) for end in ("low", "high"))
+        return f"(likely {' to '.join(ends)})"
+
+    def gap(term: str) -> str:
+        return f"{shown(row[term], style)}{unit} {likely(term)}"
+
+    groups = f'"{row["group"]}" and "{row["reference"]}"'
+    opening = f"By {row['attribute']}, the gap in {row['outcome']} between {groups} is {gap('raw')}"
+    if not controls:
+        chance = "" if row["verdict"] == REMAINS else " Chance could explain that."
+        return f"{opening}, or {row['raw_standardised']:z.2f} standard deviations.{chance}"
+    held = f"people alike in {listing(controls, 4)}"
+    if row["verdict"] == NOT_MEASURABLE:
+        return f"{opening}. The two groups have no {held}."
+    sentences = f"{opening}. Among {held}, it is {gap('unexplained')}"
+    curved = f"{shown(row['curved'], style)}{unit} if the controls' effects may bend"
+    if row["verdict"] == UNCLEAR:
+        return f"{sentences}, but {curved}. So it is unclear whether a gap is left."
+    if row["verdict"] == NONE_FOUND:
+        return f"{sentences}, which chance could explain."
+    if curves_matter(row["unexplained"], row["curved"]):
+        return f"{sentences}, or {curved}."
+    share = row["unexplained"] / row["raw"] if row["raw_low"] * row["raw_high"] > 0 else math.nan
+    return (
+        f"{sentences}: {share:.0%} of the gap is unexplained."
+        if 0 < share <= 1
+        else f"{sentences}."
+    )
+
+
+def _comparison(explanation: GapExplanation, gaps: pd.DataFrame) -> Iterator[Block]:
+    """One outcome, by one attribute."""
+    about, style = gaps.iloc[0], _style(gaps)
+    outcome, is_amount = about["outcome"], about["outcome"] != SELECTION
+    columns = [Column("group", "Group"), Column("people", "People")]
+    columns.append(Column("raw", "Raw gap", style, ("raw_low", "raw_high")))
+    last = RAW_TERM
+    if explanation.controls:
+        ends, last = ("unexplained_low", "unexplained_high"), UNEXPLAINED_TERM
+        columns.append(Column("unexplained", "Unexplained", style, ends))
+    if is_amount:
+        columns.append(Column(f"{last}_standardised", "Standardised", "z.2f"))
+    if not gaps["curved"].equals(gaps["unexplained"]):
+        columns.append(Column("curved", "With curves", style))
+    columns.append(Column("verdict", "Verdict", tones=TONES))
+    unit = f"{outcome}, whose mean is {_mean(explanation, outcome)}" if is_amount else "points"
+    title = f"{outcome if is_amount else 'Selection'} by {about['attribute']}"
+    against = f'against "{about["reference"]}"'
+    yield Table(f"{title}, {against} (in {unit})", columns, gaps.to_dict("records"), brief=True)
+
+    axis = {"x_label": outcome} if is_amount else {"x_label": "Percentage points", "x_style": style}
+    if not explanation.controls:
+        ranges = gaps[["group", "raw", "raw_low", "raw_high"]].itertuples(index=False)
+        series = {outcome: [Interval(*row) for row in ranges]}
+        yield IntervalChart(f"Gap in {outcome}, {against}", series, marks={"equal": 0}, **axis)
+        return
+    terms = explanation.terms
+    terms = terms[(terms["outcome"] == outcome) & (terms["attribute"] == about["attribute"])]
+    measured = [row for row in _worst_first(gaps) if row["verdict"] != NOT_MEASURABLE]
+    for row in measured[:MOST_CHARTED_GROUPS]:
+        steps = {row["group"]: _steps(terms[terms["group"] == row["group"]])}
+        yield WaterfallChart(f'"{row["group"]}" {against}', steps, value_style=style, **axis)
+    yield from _parts(terms, style)
+
+
+def _mean(explanation: GapExplanation, outcome: str) -> str:
+    """To three digits, so that no sum of a few people's amounts can be worked out from it."""
+    mean = float(f"{explanation.means[outcome]:.3g}")
+    return shown(mean, number_style(abs(mean)))
+
+
+def _steps(terms: pd.DataFrame) -> list[Interval]:
+    """The raw gap, the largest parts, the others as one, and what is left."""
+    named = terms.assign(term=terms["term"].replace(TERM_NAMES))[["term", "value", "low", "high"]]
+    raw, *parts, rest = (Interval(*row) for row in named.itertuples(index=False))
+    parts.sort(key=lambda part: -abs(part.value))
+    if len(others := parts[MOST_CHARTED_CONTROLS:]) > 1:
+        total = sum(part.value for part in others)
+        parts[MOST_CHARTED_CONTROLS:] = [Interval(f"{len(others)} others", total, total, total)]
+    return [raw, *parts, rest]
+
+
+def _parts(terms: pd.DataFrame, style: str) -> Iterator[Table]:
+    """A row for each term, and a column for each of a few groups at a time."""
+    groups = terms["group"].unique().tolist()
+    rows = {term: {"term": TERM_NAMES.get(term, term)} for term in terms["term"].unique()}
+    for row in terms.to_dict("records"):
+        place = groups.index(row["group"])
+        rows[row["term"]] |= {f"{key}_{place}": row[key] for key in ("value", "low", "high")}
+    columns = [
+        Column(f"value_{place}", group, style, (f"low_{place}", f"high_{place}"))
+        for place, group in enumerate(groups)
+    ]
+    for start in range(0, len(columns), MOST_TABLE_GROUPS):
+        some = columns[start : start + MOST_TABLE_GROUPS]
+        yield Table("Each control's part", [Column("term", "Part"), *some], list(rows.values()))
