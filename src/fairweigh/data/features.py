@@ -57,6 +57,9 @@ MOST_RAMPS = 48  # for one number
 RAMP_BUDGET = 2048  # for all of them, so that wide tables get fewer each
 CATEGORY_BUDGET = 4096
 NUMBER_WEIGHT = 0.35  # the spread of a number as a trait; a category of half the rows has 0.5
+# An embedding is at least so many fine columns whose spreads are within a factor of their median.
+EMBEDDING_COLUMNS, EMBEDDING_SPREADS = 16, 10.0
+EMBEDDING_VARIANCE = 2.0  # in all, which gives its main factor about a category's spread
 ENCODED_CELLS = 2**23  # encoded at once when predicting
 BATCH_CELLS = 2**18  # features made at once: few enough to stay in the processor's cache
 YES_OR_NO = {"": 0} | {word: 1 if digit == "1" else -1 for word, digit in USUAL.items()}
@@ -164,18 +167,21 @@ class Features:
         return map(self.expand, self.encoded_parts(X))
 
     def traits(self, encoded: Floats) -> Floats:
-        """What unknown groups go with: categories, and numbers that take few values, such as ages.
+        """What unknown groups go with: categories, coarse numbers such as ages, and an embedding.
 
-        Fine measurements are left out: pushing a model off what they share can widen a gap.
+        Other measurements are left out: pushing a model off what they share can widen a gap.
         """
         one_hot = encoded[:, self._of_codes] == self._codes
         shares = one_hot.mean(axis=0)
         traits = [one_hot / ((4 * shares * (1 - shares) + 1e-9) ** 0.25).astype(np.float32)]
+        fine = []
         for numbers in encoded.T[~self.categorical]:
             counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)[1]
             if counts[counts >= max(0.01 * len(numbers), 2)].sum() > len(numbers) / 2:
                 traits.append(NUMBER_WEIGHT * _standardised(_standardised(numbers).clip(-3, 3)))
-        return np.column_stack(traits)
+            else:
+                fine.append(numbers)
+        return np.column_stack([*traits, *_embedding_among(fine)])
 
     def bounds(self, monotone: Mapping[str, int]) -> Floats:
         """The least and most weight (2, width) that keep each named column's effect one way."""
@@ -216,6 +222,25 @@ def one_named(X: pd.DataFrame, name: str) -> pd.Series:
     if values.ndim > 1:
         raise InputError(f'{values.shape[1]} columns are named "{name}". Give each its own name.')
     return values
+
+
+def _embedding_among(columns: list[Floats]) -> list[Floats]:
+    """Those that make up an embedding, centred and on one scale, or none.
+
+    They keep their relative spreads, since those tell which factors are the main ones.
+    """
+    if len(columns) < EMBEDDING_COLUMNS:
+        return []
+    centred = [np.nan_to_num(column - np.nanmean(column)) for column in columns]
+    spreads = np.array([column.std() for column in centred])
+    usual = np.median(spreads)
+    alike = np.flatnonzero(
+        (usual / EMBEDDING_SPREADS < spreads) & (spreads < usual * EMBEDDING_SPREADS)
+    )
+    if len(alike) < EMBEDDING_COLUMNS:
+        return []
+    scale = np.sqrt(EMBEDDING_VARIANCE) / np.linalg.norm(spreads[alike])
+    return [scale * centred[place] for place in alike]
 
 
 def _standardised(numbers: Floats) -> Floats:

@@ -141,7 +141,7 @@ def compare(
         QUICK_NOTICE if quick else "",
         {"figures": figures, "pairs": differences, "trials": found.trials},
     )
-    return CompareResult(figures, pairs, found.trials, report)
+    return CompareResult(figures, differences, found.trials, report)
 
 
 def _small_groups(problem: Problem) -> Iterator[Block]:

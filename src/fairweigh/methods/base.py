@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -56,7 +57,7 @@ class Method(ABC):
         self.body.to(task.device)
         self.heads.to(task.device)
         self.pool = Batches(task.pool, task.batch_size)
-        self.draw_labelled = Draws(task.labelled, task.weights)
+        self.draw_labelled = Draws(task.labelled, task.balanced_weights)
 
     @classmethod
     def check_options(cls, options: Mapping[str, Any]) -> None:
@@ -124,14 +125,15 @@ class Method(ABC):
     def finish(self) -> Learned:
         """A linear head on the embedding."""
         task, width = self.task, self.task.modality.embedding_width
-        weights = task.weights[task.labelled]
+        weights = task.balanced_weights[task.labelled]
         head = fit_head(
             self.inputs(task.labelled, width),
             task.labels[task.labelled],
             task.classes,
             lambda losses: self.reduce_head_losses(weights * losses),
         )
-        return Learned(head)
+        # Risks are for the classes' true shares. The rule weighs the classes again when it decides.
+        return Learned(head._replace(offsets=head.offsets - np.log(task.class_weights)))
 
     def sample(self, rows: Tensor, most: int) -> Tensor:
         """As many of these rows as a linear fit needs, in random order."""

@@ -82,5 +82,5 @@ class TAC(Supervised):
 
     def reduce_head_losses(self, losses: Tensor) -> Tensor:
         task, rows = self.task, self.task.labelled
-        unweighted = losses / task.weights[rows]
+        unweighted = losses / task.balanced_weights[rows]
         return losses.mean() + self.gap(unweighted, task.labels[rows], task.groups[rows])

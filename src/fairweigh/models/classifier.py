@@ -27,7 +27,7 @@ from fairweigh.data.rows import matched, take
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors
 from fairweigh.files.spelling import Names
-from fairweigh.methods import METHODS
+from fairweigh.methods import METHODS, Method, method_class
 from fairweigh.modalities.base import Setup
 from fairweigh.modalities.choosing import modality_of
 from fairweigh.modalities.custom import Augmentation
@@ -37,7 +37,7 @@ from fairweigh.models.embedding import Erasure
 from fairweigh.models.explanation import Explainer
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.models.rebuilding import holder, rebuilt
-from fairweigh.models.record import Record, described_data
+from fairweigh.models.record import Record, as_json, described_data
 from fairweigh.nn.modes import read_device, seeded
 from fairweigh.risk.linear import Linear
 from fairweigh.training.distributed import from_leader
@@ -53,7 +53,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
 
     Parameters
     ----------
-    method : "fair", "paper" for Algorithm 1 as published, or one of the paper's baselines.
+    method : "fair", "paper" for Algorithm 1 as published, a baseline such as "jtt", or your own
+        subclass of `fairweigh.methods.Method`.
     max_accuracy_loss : The most accuracy that "fair" may spend on fairness. 0 is the plain model.
     min_impact_ratio, max_gap : A target in that budget's place. It needs some groups.
     constraint : "equalized_odds", "equal_opportunity" or "demographic_parity".
@@ -78,7 +79,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        method: str = "fair",
+        method: str | type[Method] = "fair",
         max_accuracy_loss: float = 0.01,
         min_impact_ratio: float | None = None,
         max_gap: float | None = None,
@@ -122,11 +123,11 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
 
     def check_settings(self) -> None:
         """Refuse a bad setting, before any work is done."""
-        settings, method = self.get_params(deep=False), METHODS.get(str(self.method))
+        settings, method = self.get_params(deep=False), method_class(self.method)
         epochs, batch, text = self.epochs, number(self.batch_size, Integral), self.text
         names = isinstance(text, list | tuple) and all(isinstance(name, str) for name in text)
         rules = {
-            "method": (method, f"one of {listing(METHODS, most=20)}"),
+            "method": (method, f"one of {listing(METHODS, most=20)}, or a subclass of Method"),
             "epochs": (epochs is None or number(epochs, Integral) >= 1, "a whole number from 1"),
             "batch_size": (2 <= batch <= MOST_BATCH, f"a whole number from 2 to {MOST_BATCH:,}"),
             "text": (text is None or names, "a list of column names"),
@@ -138,7 +139,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         method.check_options(self.method_options or {})
         for name in ("min_impact_ratio", "max_gap", "monotone"):
             if settings[name] and not method.adjusts:
-                raise InputError(f'The method "{self.method}" has no use for `{name}`.')
+                raise InputError(f'The method "{as_json(self.method)}" has no use for `{name}`.')
         read_device(self.device)
 
     def fit(
@@ -177,7 +178,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         on_read: Callable[[Reader], None] | None = None,
     ) -> Self:
         """As `fit`, on rows that are parsed already."""
-        X, method, device = everyone.features, METHODS[self.method], read_device(self.device)
+        X, method, device = everyone.features, method_class(self.method), read_device(self.device)
+        assert method
         kind = modality_of(X, self.encoder, self.text)
         rows = kind.rows(X)
         goal = Goal.read(self.get_params(deep=False), everyone)
@@ -185,7 +187,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
             everyone.probabilities and not method.adjusts
         ):
             given = "group_probabilities" if everyone.probabilities else "sensitive_features"
-            raise InputError(f'The method "{self.method}" does not use `{given}`.')
+            raise InputError(f'The method "{as_json(self.method)}" does not use `{given}`.')
         check_evidence(everyone, goal)
         data = described_data(X, rows, everyone)
 

@@ -73,6 +73,8 @@ def spellings_of(columns: Iterable[InputColumn], X: pd.DataFrame) -> dict[str, l
 
 def as_json(value: Any) -> Any:
     """A setting as a model file holds it. Models, functions and random states become None."""
+    if isinstance(value, type):  # such as the user's own method, which only training needs
+        return value.__name__
     if isinstance(value, Mapping):
         return {name: as_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,6 +32,17 @@ class Task:
         # How many people each row stands for: 1 on average among the labelled.
         weights = self.data.weights
         self.weights = torch.from_numpy(weights / weights[self.data.labelled].mean()).float()
+
+    @property
+    def class_weights(self) -> Floats:
+        """What a right decision is worth in each class."""
+        weights = self.goal.class_weights
+        return np.ones(self.classes) if weights is None else weights
+
+    @cached_property
+    def balanced_weights(self) -> Tensor:
+        """Each labelled row's weight, times that of its class."""
+        return self.weights * torch.from_numpy(self.class_weights).float()[self.labels]
 
     @cached_property
     def labelled(self) -> Tensor:
