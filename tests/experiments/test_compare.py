@@ -4,6 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.pipeline import make_pipeline
 
 import fairweigh
 from fairweigh import InputError
@@ -11,6 +16,7 @@ from fairweigh.cli import main
 from fairweigh.experiments import comparison, entries, jobs, study
 from fairweigh.experiments.jobs import Job, Runner
 from fairweigh.experiments.problem import Problem
+from fairweigh.methods import Method
 
 
 @pytest.fixture(scope="module")
@@ -56,12 +62,77 @@ def test_the_command_compares_every_method(table, tmp_path, capsys):
 
     figures = pd.DataFrame(json.loads((tmp_path / "report.json").read_text())["figures"])
     figures = figures.set_index("method")
-    assert len(figures) == 15
+    assert len(figures) == 18
     assert (figures["accuracy"] > 0.7).all()
     for name in (entries.default(), entries.MEAN_HEAD):
         boosting = entries.matched("Gradient boosting", name)
         rates = figures["selection_rate"]
         assert rates[boosting] == pytest.approx(rates[name])
+
+
+class Mine(Method):
+    candidates = ({"temperature": 0.5}, {"temperature": 1.0})
+
+    def phases(self):
+        yield self.supervised_phase()
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        Mine,
+        LogisticRegression(),
+        make_pipeline(make_column_transformer(("passthrough", ["x"])), LogisticRegression()),
+        fairweigh.FairClassifier(method="afr"),
+    ],
+)
+def test_a_users_own_method_is_fitted_and_never_kept(table, method, tmp_path):
+    (entry,) = entries.own_entries({"Mine": method}, ["<i>group"])
+    (result,) = Runner(read(table), tmp_path, 1)([Job(0, entry.name, entry.method)], "")
+    assert study.pooled(result).trace() > 80  # of 100
+    assert not list(tmp_path.iterdir())
+
+
+def test_own_methods_are_tuned_and_reported_with_the_others(table, monkeypatch):
+    made = []
+
+    def run(problem, job):
+        made.append(job)
+        right = 9 if job.options == Mine.candidates[1] else 5
+        counts = [[[right, 1], [1, 5]], [[5, 2], [4, 1]], [[0, 0], [0, 0]]]
+        names = [entries.default()] if job.method == "fair" else [job.name]
+        return {"counts": {name: {"<i>group": counts} for name in names}, "notes": ["See `keep`."]}
+
+    monkeypatch.setattr(jobs, "run", run)
+    result = fairweigh.compare(
+        table[["x"]],
+        table["outcome"],
+        sensitive_features=table["<i>group"],
+        pos_label="approved",
+        methods={"DRO": Mine, "Dummy": DummyClassifier()},
+        repeats=2,
+        workers=1,
+    )
+    final = [job.options for job in made if job.method is Mine and not job.tuning]
+    assert final == [Mine.candidates[1]] * 2
+    figures = result.figures.set_index("method")
+    assert {"DRO", "DRO (yours)", "Dummy (yours)", "JTT", "AFR"} < set(figures.index)
+    worst = figures.loc["DRO (yours)"].filter(like="worst_cell")
+    assert worst[["worst_cell_group", "worst_cell_label"]].tolist() == ["b", 1]
+    assert worst.worst_cell_accuracy_low < worst.worst_cell_accuracy == pytest.approx(0.2)
+    assert worst.worst_cell_accuracy_high > 0.6  # it has five rows
+    assert len(result.pairs) == len(figures) * (len(figures) - 1) / 2
+    assert "`keep_columns`" in str(result)
+
+
+def test_keep_columns_reaches_every_fit(table, calls, monkeypatch):
+    def run(problem, job):
+        raise InterruptedError(problem.settings["keep"])
+
+    monkeypatch.setattr(jobs, "run", run)
+    given = {"sensitive_features": table["<i>group"], "pos_label": "approved", "workers": 1}
+    with pytest.raises(InterruptedError, match="kind"):
+        fairweigh.compare(table[["x", "kind"]], table["outcome"], keep_columns=["kind"], **given)
 
 
 def test_a_split_is_64_16_20_with_the_classes_in_proportion(table):
@@ -170,6 +241,11 @@ def test_figures_match_the_audit(table):
         assert ours[gap] == pytest.approx(audit.gaps.set_index("metric")["value"][gap])
     assert ours["accuracy"] == pytest.approx(np.mean(selected == problem.labels))
     assert ours["selection_rate"] == pytest.approx(selected.mean())
+    worst = audit.by_attribute.iloc[0]
+    assert ours[study.WORST_CELL] == pytest.approx(worst["worst_cell_accuracy"])
+    assert "abc"[ours["worst_cell_group"]] == worst["worst_cell_group"]
+    assert str(ours["worst_cell_label"]) == str(worst["worst_cell_label"])
+    assert ours[study.BALANCED] == pytest.approx(balanced_accuracy_score(problem.labels, selected))
     assert not ours["constant"]
     assert study.measure(jobs.count(problem, "g", np.arange(500), selected & False))["constant"]
 
@@ -183,6 +259,7 @@ def test_methods_are_told_apart_by_paired_differences():
         for name, values in accuracies.items()
         for repeat, value in enumerate(values)
     )
+    trials = trials.assign(balanced_accuracy=0.7, worst_cell_accuracy=0.5, worst_cell_rows=50)
     told = (
         study.pairs(trials.assign(test_rows=10_000))
         .set_index(["method", "other"])["told_apart"]
@@ -209,6 +286,9 @@ def test_small_groups_earn_a_caution(table):
         ({"sensitive_features": ["a"] * 500}, "fewer than two groups"),
         ({"labelled": 0.005}, "Label more rows"),
         ({"labelled": 16}, "must be a share"),
+        ({"methods": {"mine": LogisticRegression}}, "must be a subclass"),
+        ({"methods": [LogisticRegression()]}, "must be a dict"),
+        ({"class_weight": "even"}, "`class_weight` must be"),
         ({"repeats": 1}, "at least 2 repeats"),
         ({"workers": 0}, "`workers` must be"),
     ],

@@ -72,10 +72,19 @@ def test_a_constant_model_reproduces_no_claim_about_gaps(report):
     assert claim["verdict"].to_dict() == {"top-k": "not reproduced", "mean": "reproduced"}
 
 
-def test_the_default_is_held_to_all_five_figures(report):
-    verdicts = report["experiments"]["Adult"]["default_against_paper"]
-    assert [row["beats_all"] for row in verdicts] == [False, True, True]
-    assert verdicts[0]["missed"] == ["summed error gap by race"]
+def test_the_default_is_held_to_each_of_five_figures_by_its_interval(report):
+    found = pd.DataFrame(report["experiments"]["Adult"]["default_against_paper"])
+    assert found.groupby("method").size().tolist() == [5, 5, 5]
+    assert set(found["verdict"]) == {"better", "within noise"}
+    is_inside = found["paper"].between(found["low"], found["high"])
+    assert (is_inside == (found["verdict"] == "within noise")).all()
+    # A mean that beats the paper's is not enough.
+    assert (is_inside & (found["value"] < found["paper"])).any()
+
+
+def test_repeats_that_agree_by_luck_on_few_rows_prove_nothing():
+    claim = claims.Claim("", pd.Series([-0.01, -0.01]), high=0)
+    assert claim.judged(test_rows=800)["verdict"] == "within noise"
 
 
 def test_from_scratch_each_weighting_meets_uniform_weights_and_its_control(monkeypatch):

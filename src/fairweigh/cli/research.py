@@ -23,6 +23,10 @@ def compare(
     labelled: Annotated[
         float, o.option("SHARE", "The largest share of rows that keeps its label for training.")
     ] = 0.16,
+    balanced: o.Balanced = False,
+    keep_columns: Annotated[
+        list[str] | None, o.option("COLUMN", "Use a column that looks protected, or like an ID.")
+    ] = None,
     quick: Quick = False,
     repeats: Repeats = None,
     workers: Workers = None,
@@ -53,6 +57,8 @@ def compare(
         seed,
         text or (),
         pos_label=pos_label,
+        class_weight="balanced" if balanced else None,
+        keep_columns=keep_columns or (),
         labelled=labelled,
         quick=quick,
         repeats=repeats,

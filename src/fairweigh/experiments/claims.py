@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,11 @@ from fairweigh.experiments.study import (
     estimate,
 )
 from fairweigh.report import Column, Tone
+from fairweigh.stats.intervals import Estimate
 
 REPRODUCED, NOT_REPRODUCED, WITHIN_NOISE = "reproduced", "not reproduced", "within noise"
+BETTER, WORSE = "better", "worse"
+STANDINGS = {REPRODUCED: BETTER, NOT_REPRODUCED: WORSE, WITHIN_NOISE: WITHIN_NOISE}
 HEADS = {TOP_K_HEAD: "top-k", MEAN_HEAD: "mean"}
 SMALL_SACRIFICE = 0.015  # the most that the method loses to Contrastive in the paper's tables
 STABLE_FROM = 0.1
@@ -58,14 +62,18 @@ class Claim:
     constant: bool = False  # whether the method that it favours was ever constant
     head: str = ""
 
-    def judged(self) -> dict[str, Any]:
-        found = estimate(self.values)
-        if self.constant or found.high <= self.low or found.low >= self.high:
-            verdict = NOT_REPRODUCED
-        else:
-            verdict = REPRODUCED if self.low < found.low <= found.high < self.high else WITHIN_NOISE
+    def judged(self, test_rows: float = np.inf) -> dict[str, Any]:
+        found = estimate(self.values, test_rows)
+        verdict = NOT_REPRODUCED if self.constant else _verdict(found, self.low, self.high)
         named = {"claim": self.text, "head": self.head, "verdict": verdict}
         return named | found._asdict() | {"constant": self.constant}
+
+
+def _verdict(found: Estimate, low: float = -np.inf, high: float = np.inf) -> str:
+    """Whether the whole interval lies between `low` and `high`, or none of it does."""
+    if found.high <= low or found.low >= high:
+        return NOT_REPRODUCED
+    return REPRODUCED if low < found.low <= found.high < high else WITHIN_NOISE
 
 
 def judge(study: Study, tables: Sequence[Published]) -> pd.DataFrame:
@@ -75,7 +83,7 @@ def judge(study: Study, tables: Sequence[Published]) -> pd.DataFrame:
         for table in tables:
             claims += _gap_claims(study.trials, table, head)
             claims += _sweep_claims(study.sweeps, table.attribute, ODDS, head)
-    return pd.DataFrame([claim.judged() for claim in claims])
+    return pd.DataFrame([claim.judged(study.trials["test_rows"].min()) for claim in claims])
 
 
 def _lower(
@@ -140,19 +148,17 @@ def _sweep_claims(sweeps: pd.DataFrame, attribute: str, figure: str, head: str) 
     yield Claim(text, change, -margin, margin, constant, HEADS[head])
 
 
-def five_figures(figures: pd.DataFrame, tables: Sequence[Published]) -> pd.DataFrame:
-    """For each budget, which of the paper's figures for its own method the default misses."""
-    means = figures.set_index(["method", "attribute"])
-    rows = []
-    for name in map(entries.default, entries.BUDGETS):
-        missed = []
-        if not means[ACCURACY][name].iloc[0] > tables[0].figures()[THEIRS][ACCURACY][0]:
-            missed.append(WORDS[ACCURACY])
-        missed += [
-            f"{WORDS[gap]} by {table.attribute}"
-            for table in tables
-            for gap in (PARITY, ODDS)
-            if not means[gap][name, table.attribute] < table.figures()[THEIRS][gap][0]
-        ]
-        rows.append({"method": name, "beats_all": not missed, "missed": missed})
+def against_paper(figures: pd.DataFrame, tables: Sequence[Published]) -> pd.DataFrame:
+    """For each budget of the default and each figure of the paper's own method, a `verdict`."""
+    summaries, rows = figures.set_index(["method", "attribute"]), []
+    compared = [(tables[0], ACCURACY), *product(tables, (PARITY, ODDS))]
+    for name, (table, figure) in product(map(entries.default, entries.BUDGETS), compared):
+        summary, theirs = summaries.loc[name, table.attribute], table.figures()[THEIRS][figure][0]
+        ours = Estimate(*summary[[figure, f"{figure}_low", f"{figure}_high"]])
+        if figure == ACCURACY:
+            words, verdict = WORDS[figure], _verdict(ours, low=theirs)
+        else:
+            words, verdict = f"{WORDS[figure]} by {table.attribute}", _verdict(ours, high=theirs)
+        about = {"method": name, "figure": words, "paper": theirs, "verdict": STANDINGS[verdict]}
+        rows.append(about | ours._asdict())
     return pd.DataFrame(rows)

@@ -1,8 +1,8 @@
 """`compare`: every method on the user's own data, and the parts of its report."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,17 @@ import pandas as pd
 
 from fairweigh.common.errors import listing
 from fairweigh.data.groups import Bins
-from fairweigh.experiments.entries import default
+from fairweigh.experiments.entries import default, own_entries, successors
 from fairweigh.experiments.jobs import Runner
 from fairweigh.experiments.problem import LABELLED_SHARE, TEST_SHARE, Problem
 from fairweigh.experiments.study import (
     ACCURACY,
+    BALANCED,
     ODDS,
     PARITY,
     QUICK_ROWS,
     SELECTED,
+    WORST_CELL,
     Schedule,
     Study,
     pairs,
@@ -26,6 +28,7 @@ from fairweigh.experiments.study import (
     summarise,
 )
 from fairweigh.modalities.sharing import sharing
+from fairweigh.models.classifier import FairClassifier
 from fairweigh.report import Block, Column, Facts, Point, Report, ScatterChart, Section, Table, Text
 from fairweigh.report.document import Reported
 from fairweigh.workflows.loading import Reading, load
@@ -57,8 +60,13 @@ GAPS = (
 )
 MEANINGS = (
     f"{GAPS} Fully supervised and TAC-style train on every "
-    "label outside the test rows. TAC-style trains on the groups in its name, and post-processing "
-    "needs them to decide as well. No other method sees a group."
+    "label outside the test rows. A method with an attribute in its name trains on those groups, "
+    "and post-processing needs them to decide as well. No other method sees a group."
+)
+WORST_CELLS = (
+    "A cell is the people of one group who have one label. Worst-group accuracy is that of the "
+    "least accurate cell in each repeat, and the table names the cell that was most often so. "
+    "Balanced accuracy is the mean of the two labels' own accuracies."
 )
 KEPT = "kept"  # the folder of finished fits, within a command's own
 
@@ -89,6 +97,9 @@ def compare(
     sensitive_features: Any,
     pos_label: Any = None,
     bins: Bins = None,
+    methods: Mapping[str, Any] | None = None,
+    class_weight: str | None = None,
+    keep_columns: Sequence[str] | None = None,
     labelled: float = LABELLED_SHARE,
     repeats: int | None = None,
     quick: bool = False,
@@ -100,13 +111,17 @@ def compare(
     device: str | None = None,
     random_state: int = 0,
 ) -> CompareResult:
-    """Run fairweigh's default, the paper's method, its baselines and boosting on the same splits.
+    """Run fairweigh's default, the paper's method, their peers and boosting on the same splits.
 
     Args:
         X, y: As for `FairClassifier.fit`. A fifth of the labelled rows test each repeat.
         sensitive_features: Each row's group, for one or more attributes; missing where unknown.
         pos_label: The class that means selected. Any others count as one class.
         bins: Where to cut an attribute such as age, as for `audit`.
+        methods: Your own, by name. Each is a subclass of `fairweigh.methods.Method`, or a
+            scikit-learn classifier.
+        class_weight: "balanced" counts each class alike, in every method and in its tuning.
+        keep_columns: Columns to use although they show a protected attribute.
         labelled: The largest share of all rows that keeps its label for training.
         repeats: The number of splits: 5, or 3 if `quick`.
         quick: Try it out on a sample of the rows, with no tuning.
@@ -116,12 +131,21 @@ def compare(
         random_state: Seeds the splits and the fits.
     """
     plan = Schedule((3 if quick else 5) if repeats is None else repeats, tunes=not quick)
-    settings = {"text": text, "encoder": encoder, "epochs": epochs, "device": device}
+    settings: dict[str, Any] = {
+        "text": text,
+        "encoder": encoder,
+        "epochs": epochs,
+        "device": device,
+    }
+    settings |= {"class_weight": class_weight, "keep": keep_columns}
+    FairClassifier(**settings).check_settings()
     shared = {"labelled_share": labelled, "seed": random_state, "settings": settings}
     problem = Problem.read(X, y, sensitive_features, pos_label, bins, **shared)
+    others = [*successors(problem.groups), *own_entries(methods or {}, problem.groups)]
     runner = Runner(problem.sample(QUICK_ROWS) if quick else problem, keep, workers)
     with sharing(problem.kind):
-        found = study(runner, plan)
+        found = study(runner, replace(plan, more_entries=others))
+    found = replace(found, trials=_with_group_names(found.trials, problem))
     figures = summarise(found.trials, ["attribute", "method"])
     differences = pairs(found.trials)
 
@@ -129,7 +153,7 @@ def compare(
         Section(f"by {name}", f"By {name}", list(_attribute(found, figures, differences, name)))
         for name in problem.groups
     ]
-    about = [Text(MEANINGS), Text(INTERVALS), *setup(found)]
+    about = [Text(MEANINGS), Text(WORST_CELLS), Text(INTERVALS), *setup(found)]
     warnings = [*_small_groups(runner.problem), *cautions(found)]
     report = Report(
         "Comparison of methods",
@@ -142,6 +166,12 @@ def compare(
         {"figures": figures, "pairs": differences, "trials": found.trials},
     )
     return CompareResult(figures, differences, found.trials, report)
+
+
+def _with_group_names(trials: pd.DataFrame, problem: Problem) -> pd.DataFrame:
+    codes = zip(trials["attribute"], trials["worst_cell_group"], strict=True)
+    names = [str(problem.groups[attribute].cat.categories[code]) for attribute, code in codes]
+    return trials.assign(worst_cell_group=names)
 
 
 def _small_groups(problem: Problem) -> Iterator[Block]:
@@ -175,6 +205,17 @@ def _attribute(
     yield trade_off_chart(title, found, figures, attribute, bars=True)
     yield Table(f"By {attribute}, in points", columns, rows.to_dict("records"), brief=True)
 
+    selected = found.facts["Selected means"]
+    labels = rows["worst_cell_label"].map({1: selected, 0: f"not {selected}"})
+    columns = [
+        Column("method", "Method"),
+        column(WORST_CELL, "Worst cell"),
+        Column(BALANCED, "Balanced accuracy", "points"),
+        Column("where", "Group and label"),
+    ]
+    cells = rows.assign(where=rows["worst_cell_group"] + ", " + labels).to_dict("records")
+    yield Table(f"Worst-group accuracy by {attribute}, in points", columns, cells, brief=True)
+
     alike: dict[str, list[str]] = {method: [] for method in rows["method"]}
     for pair in pairs[(pairs["attribute"] == attribute) & ~pairs["told_apart"]].itertuples():
         alike[pair.method].append(pair.other)
@@ -197,11 +238,13 @@ def compare_file(
     bins: NamedBins,
     seed: int,
     text: Sequence[str] = (),
+    keep_columns: Sequence[str] = (),
     **settings: Any,
 ) -> tuple[Report, Path]:
     """Compare the methods on DATA. Returns the report and its page."""
     check_outputs(out, [path, reading.labels_file])
-    loaded = load(reading.open(path), ColumnRoles(label, sensitive, text=text), reading, seed)
+    roles = ColumnRoles(label, sensitive, text=text, keep=keep_columns)
+    loaded = load(reading.open(path), roles, reading, seed)
     data = loaded.dataset(bins)
     report = compare(
         data.features,
@@ -210,6 +253,7 @@ def compare_file(
         keep=out / KEPT,
         random_state=seed,
         text=list(loaded.roles.text) or None,
+        keep_columns=list(loaded.roles.keep) or None,
         **settings,
     ).report()
     return report, report.write(out)
@@ -243,7 +287,8 @@ def trade_off_chart(
 def cautions(study: Study) -> Iterator[Block]:
     """The default's notes on the data, and the methods whose small gaps mean nothing."""
     for note in study.notes:
-        yield Text(note, "warning", brief=True)
+        # Here `keep` is the folder of finished fits.
+        yield Text(note.replace("`keep`", "`keep_columns`"), "warning", brief=True)
     constant = study.trials[study.trials["constant"]].groupby("method", sort=False)["repeat"]
     for method, repeats in constant.nunique().items():
         yield Text(

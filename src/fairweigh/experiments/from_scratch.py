@@ -77,7 +77,7 @@ def from_scratch_report(
     parts, results = [], {}
     for title, rows in found.items():
         figures = summarise(rows, ["attribute", "method"])
-        verdicts = pd.DataFrame([claim.judged() for claim in _claims(rows)])
+        verdicts = pd.DataFrame([claim.judged(rows["test_rows"].min()) for claim in _claims(rows)])
         columns = [Column(figure, heading, "points") for figure, heading in HEADINGS.items()]
         columns.append(Column(f"{ODDS}_deviation", "Its deviation", "points"))
         heading = f"{title}, by {rows['attribute'].iloc[0]}"

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
@@ -14,7 +14,9 @@ import joblib
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import KFold
+from sklearn.pipeline import Pipeline
 
 import fairweigh
 from fairweigh.common.atomic import replacing
@@ -22,10 +24,11 @@ from fairweigh.common.errors import FairweighWarning, InputError
 from fairweigh.common.progress import track
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.rows import take
-from fairweigh.data.values import UNKNOWN
+from fairweigh.data.values import UNKNOWN, Floats, Mask
 from fairweigh.experiments import entries
 from fairweigh.experiments.post_processing import best_chances
 from fairweigh.experiments.problem import CHECKING_SHARE, Problem
+from fairweigh.methods import Method, Phase
 from fairweigh.methods.head import fit_head
 from fairweigh.modalities.text.sentences import has_extra
 from fairweigh.models.classifier import FairClassifier
@@ -45,7 +48,7 @@ class Job:
 
     repeat: int
     name: str
-    method: str
+    method: Any  # as for an `Entry`
     options: entries.Options = field(default_factory=dict)
     every_label: bool = False
     attribute: str | None = None
@@ -75,15 +78,24 @@ def run(problem: Problem, job: Job) -> Result:
     rng = np.random.default_rng([problem.seed, job.repeat, 1])
     seed = int(rng.integers(2**31))
 
+    class_weights = problem.class_weights(labelled)
+
+    # Another library's classifier needs a model of ours only to read the rows.
+    is_foreign = isinstance(job.method, BaseEstimator)
     model = FairClassifier(
-        method=job.method, method_options=dict(job.options), random_state=seed, **problem.settings
+        method=Untrained if is_foreign else job.method,
+        method_options=dict(job.options),
+        random_state=seed,
+        **problem.settings,
     )
     known = training.groups[job.attribute] if job.attribute is not None else None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FairweighWarning)
         model.fit(training.features, training.labels, sensitive_features=known)
         if job.method == "fair":
-            decisions = _default_and_ordinary(model, training, test, job.rivals, rng)
+            decisions = _default_and_ordinary(model, training, test, job.rivals, class_weights, rng)
+        elif is_foreign:
+            decisions = {job.name: _own_decisions(job.method, model, training, test, seed)}
         else:
             decisions = {job.name: model.predict(test.features) == 1}
         if job.weakened:
@@ -93,10 +105,10 @@ def run(problem: Problem, job: Job) -> Result:
                 decisions[name] = weakened(risks[:, 1] - risks[:, 0], truth, *match, rng)
         if job.method == "contrastive" and not job.tuning:
             embeddings = model.transform(take(problem.features, labelled))
-            before = _held_out_decisions(embeddings, problem.labels[labelled])
+            before = _held_out_decisions(embeddings, problem.labels[labelled], class_weights)
             for attribute in problem.groups:
                 counts = count(problem, attribute, labelled, before)
-                chances = np.r_[best_chances(counts[:-1]), [[0, 1]]]
+                chances = np.r_[best_chances(counts[:-1] * class_weights[:, None]), [[0, 1]]]
                 chance = chances[problem.codes(attribute, asked), decisions[job.name] * 1]
                 decisions[entries.post_processing(attribute)] = rng.random(len(asked)) < chance
     return {
@@ -130,15 +142,55 @@ def _rows(problem: Problem, rows: np.ndarray, shown: np.ndarray) -> Dataset:
     return replace(Dataset.read(features, labels), groups=groups)
 
 
-def _held_out_decisions(embeddings: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _held_out_decisions(
+    embeddings: np.ndarray, labels: np.ndarray, class_weights: Floats
+) -> np.ndarray:
     """Each row's decision by a head that never saw its label. Its own would hide the errors."""
     inputs, targets = torch.tensor(embeddings, dtype=torch.float32), torch.tensor(labels)
     selected = np.empty(len(labels), dtype=bool)
     with seeded(0, inputs.device):
         for seen, unseen in KFold(FOLDS).split(labels):
-            head = fit_head(inputs[seen], targets[seen], 2, torch.mean)
+            weights = torch.tensor(class_weights[labels[seen]] / len(seen), dtype=torch.float32)
+            head = fit_head(inputs[seen], targets[seen], 2, weights.dot)
             selected[unseen] = head(embeddings[unseen]).argmax(axis=1)
     return selected
+
+
+class Untrained(Method):
+    """It trains nothing, and so gives a model that only knows how to read the rows."""
+
+    def phases(self) -> Iterable[Phase]:
+        return ()
+
+
+@torch.no_grad()
+def features_of(model: FairClassifier, X: Any) -> Floats:
+    """What the model's trained layers start from: a table's features, or a frozen encoder's."""
+    batches = model.to_tensor(X).split(model.modality_.chunk)
+    return torch.cat([model.network_.stem(batch).flatten(1) for batch in batches]).numpy()
+
+
+def _own_decisions(
+    classifier: Any, reader: FairClassifier, training: Dataset, test: Dataset, seed: int
+) -> Mask:
+    """A pipeline prepares the columns itself. Other classifiers get the same features as ours."""
+    fitted = clone(classifier)
+    unseeded = (n for n, v in fitted.get_params().items() if "random_state" in n and v is None)
+    fitted.set_params(**dict.fromkeys(unseeded, seed))
+    if isinstance(fitted, FairClassifier):
+        return np.asarray(
+            fitted.fit(training.features, training.labels).predict(test.features) == 1
+        )
+
+    def inputs(X: Any) -> Any:
+        # A search holds its pipeline as `estimator`.
+        if not isinstance(getattr(fitted, "estimator", fitted), Pipeline):
+            return features_of(reader, X)
+        return X.drop(columns=list(reader.left_out_)) if reader.left_out_ else X
+
+    known = training.take(training.labelled)
+    fitted.fit(inputs(known.features), known.labels.to_numpy(int))
+    return np.asarray(fitted.predict(inputs(test.features)) == 1)
 
 
 def _default_and_ordinary(
@@ -146,6 +198,7 @@ def _default_and_ordinary(
     training: Dataset,
     test: Dataset,
     rivals: Mapping[str, int],
+    class_weights: Floats,
     rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
     """The default at each budget, and the ordinary model at its own rate and at others'."""
@@ -157,7 +210,7 @@ def _default_and_ordinary(
     risks = ordinary_risks(model, training, test.features, own, seed)[:, 1]
     places = np.lexsort([rng.random(len(risks)), -risks]).argsort()
     ordinary = model.modality_.ordinary_name
-    decisions[ordinary] = risks > 0.5
+    decisions[ordinary] = risks > class_weights[0] / class_weights.sum()
     for name, selected in {entries.default(): decisions[entries.default()].sum(), **rivals}.items():
         decisions[entries.matched(ordinary, name)] = places < selected
     return decisions
@@ -192,7 +245,8 @@ class Runner:
         return [results[place] for place in range(len(wanted))]
 
     def _path(self, job: Job) -> Path | None:
-        if self.folder is None:
+        # The hash can't tell when the user's own code changes, so its results are never kept.
+        if self.folder is None or not isinstance(job.method, str):
             return None
         key = json.dumps([self.context, asdict(job)]).encode()
         return self.folder / f"{hashlib.sha256(key).hexdigest()[:32]}.json"

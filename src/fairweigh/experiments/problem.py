@@ -69,6 +69,11 @@ class Problem:
     def kind(self) -> type[Modality]:
         return modality_of(self.features, text=self.settings.get("text"))
 
+    def class_weights(self, rows: np.ndarray) -> np.ndarray:
+        """What a right decision is worth in each class, going by these labelled rows."""
+        sizes = np.bincount(self.labels[rows], minlength=2)
+        return sizes.mean() / sizes.clip(min=1) if self.settings.get("class_weight") else np.ones(2)
+
     @cached_property
     def persons(self) -> np.ndarray:
         """A person's rows share a code, and stay on one side of each split."""

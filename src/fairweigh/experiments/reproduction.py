@@ -145,7 +145,7 @@ class Experiment:
 
     @cached_property
     def default(self) -> pd.DataFrame:
-        return claims.five_figures(self.figures, self.tables)
+        return claims.against_paper(self.figures, self.tables)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -207,11 +207,27 @@ def _tables(experiment: Experiment) -> Iterator[Block]:
         means = [columns[0], *(Column(figure, HEADINGS[figure], "points") for figure in FIGURES)]
         yield Table(f"Means by {table.attribute}", means, figures.to_dict("records"), brief=True)
     yield from cautions(experiment.study)
-    count = 1 + 2 * len(experiment.tables)
-    for row in experiment.default.itertuples():
-        lead = f"{row.method}, against the paper's {count} figures for its own method:"
-        verdict = "beats them all" if row.beats_all else f"misses {', '.join(row.missed)}"
-        yield Text(f"{lead} {verdict}.", "good" if row.beats_all else "bad", brief=True)
+    yield from _against_paper(experiment)
+
+
+def _against_paper(experiment: Experiment) -> Iterator[Block]:
+    """The default beside the paper's figures for its own method, each judged by its interval."""
+    for name, rows in experiment.default.groupby("method", sort=False):
+        verdicts = rows["verdict"].tolist()
+        tally = ", ".join(f"{verdicts.count(one)} {one}" for one in claims.STANDINGS.values())
+        lead = f"{name}, against the paper's {len(rows)} figures for its own method"
+        yield Text(f"{lead}: {tally}.", brief=True)
+    tones = {standing: TONES[verdict] for verdict, standing in claims.STANDINGS.items()}
+    columns = [
+        Column("method", "Method"),
+        Column("figure", "Figure"),
+        Column("value", "Ours", "points", ("low", "high")),
+        Column("paper", "Paper", "points"),
+        Column("verdict", "Verdict", tones=tones),
+    ]
+    yield Table(
+        "The default against the paper's method", columns, experiment.default.to_dict("records")
+    )
 
 
 def _figures(experiment: Experiment) -> Iterator[Block]:

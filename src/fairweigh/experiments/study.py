@@ -28,7 +28,8 @@ from fairweigh.stats.intervals import TAIL, UNDEFINED, Estimate
 
 ACCURACY, SELECTED = "accuracy", "selection_rate"
 PARITY, ODDS = "demographic_parity", "equalized_odds_sum"
-FIGURES = (ACCURACY, SELECTED, PARITY, ODDS)
+BALANCED, WORST_CELL = "balanced_accuracy", "worst_cell_accuracy"
+FIGURES = (ACCURACY, SELECTED, PARITY, ODDS)  # those of the paper's tables
 SHORTFALL = "below_frontier"
 CUTOFF, SIZE = "cutoff", "labelled_size"
 FRONTIER_POINTS = 25
@@ -43,6 +44,7 @@ class Schedule:
     tunes: bool = True
     cutoffs: Sequence[float] = ()
     sizes: Sequence[float] = ()  # labelled rows, as a share of the unlabelled ones
+    more_entries: Sequence[Entry] = ()  # beside the paper's
 
     def __post_init__(self) -> None:
         if self.repeats < 2:
@@ -122,13 +124,18 @@ def _tuned(runner: Runner, plan: Schedule) -> list[Job]:
             for options in entry.candidates
         ]
 
-    contenders = entries(runner.problem.groups)
+    contenders = [*entries(runner.problem.groups), *plan.more_entries]
     choices = [candidates(entry, repeat) for repeat in range(plan.repeats) for entry in contenders]
     if not plan.tunes:
         return [jobs[0] for jobs in choices]
-    results = runner([replace(job, tuning=True) for jobs in choices for job in jobs], "Tuning")
-    right = np.reshape([pooled(result).trace() for result in results], (-1, CANDIDATES))
-    return [jobs[best] for jobs, best in zip(choices, right.argmax(axis=1), strict=True)]
+    tried = [replace(job, tuning=True) for jobs in choices if len(jobs) > 1 for job in jobs]
+    merit = _balanced_accuracy if runner.problem.settings.get("class_weight") else np.trace
+    merits = iter([merit(pooled(result)) for result in runner(tried, "Tuning")])
+    best = []
+    for jobs in choices:
+        own = [next(merits) for _ in jobs] if len(jobs) > 1 else [0]
+        best.append(jobs[int(np.argmax(own))])
+    return best
 
 
 def _sweeps(problem: Problem, plan: Schedule, fits: list[Job]) -> Iterator[tuple[str, float, Job]]:
@@ -155,7 +162,7 @@ def figures_of(job: Job, result: Result) -> Iterator[dict[str, Any]]:
 
 
 def measure(counts: np.ndarray) -> dict[str, Any]:
-    """The paper's figures, from counts by group (the last is unknown), true label and decision."""
+    """The figures, from counts by group (the last is unknown), true label and decision."""
 
     def gap(by_decision: np.ndarray) -> float:
         rates = intervals.Rates(by_decision[:, 1], by_decision.sum(axis=1))
@@ -163,14 +170,31 @@ def measure(counts: np.ndarray) -> dict[str, Any]:
 
     shares, known = counts.sum(axis=0) / counts.sum(), counts[:-1]
     odds = pd.Series([gap(known[:, 0]), gap(known[:, 1])])
+    cells = intervals.Rates(known.diagonal(axis1=1, axis2=2).ravel(), known.sum(axis=2).ravel())
+    worst = int(np.nan_to_num(cells.values, nan=np.inf).argmin())
     return {
         ACCURACY: shares.trace(),
+        BALANCED: _balanced_accuracy(shares),
+        WORST_CELL: cells.values[worst],
+        "worst_cell_group": worst // 2,  # its code
+        "worst_cell_label": worst % 2,
+        "worst_cell_rows": int(cells.rows[worst]),
         SELECTED: shares[:, 1].sum(),
         PARITY: gap(known.sum(axis=1)),
         ODDS: odds.sum(min_count=1),
         "test_rows": int(counts.sum()),
         "constant": bool(shares.sum(axis=0).min() < CONSTANT * shares.sum(axis=1).min()),
     }
+
+
+def _balanced_accuracy(counts: np.ndarray) -> float:
+    """The mean recall, from counts by true label and decision."""
+    return float(np.nanmean(intervals.Rates(counts.diagonal(), counts.sum(axis=1)).values))
+
+
+def _rows_behind(trials: pd.DataFrame, figure: str) -> int:
+    """The fewest test rows on which a repeat measured this figure."""
+    return max(int(trials["worst_cell_rows" if figure == WORST_CELL else "test_rows"].min()), 1)
 
 
 def _frontiers(trials: pd.DataFrame, contrastive: list[tuple[Job, Result]]) -> pd.DataFrame:
@@ -215,11 +239,13 @@ def summarise(trials: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     rows = []
     for key, repeats in trials.groupby(by, sort=False):
         row = dict(zip(by, key, strict=True))
-        for figure in FIGURES:
-            mean, low, high = estimate(repeats[figure], repeats["test_rows"].min())
+        for figure in (*FIGURES, BALANCED, WORST_CELL):
+            mean, low, high = estimate(repeats[figure], _rows_behind(repeats, figure))
             limits = np.clip([low, high], 0, 2 if figure == ODDS else 1)
             row |= Estimate(mean, *limits).named(figure)
             row[f"{figure}_deviation"] = repeats[figure].std()
+        where = ["worst_cell_group", "worst_cell_label"]
+        row |= zip(where, repeats[where].value_counts().idxmax(), strict=True)  # most often
         rows.append(row | {"constant_repeats": int(repeats["constant"].sum())})
     return pd.DataFrame(rows)
 
@@ -231,15 +257,18 @@ def by_method(trials: pd.DataFrame, attribute: str, figure: str) -> pd.DataFrame
 
 
 def pairs(trials: pd.DataFrame) -> pd.DataFrame:
-    """Each pair's differences, and whether the interval of either leaves out zero."""
+    """Each pair's differences, and whether that in accuracy or in the gap is surely not zero."""
     rows = []
     for attribute in trials["attribute"].unique():
-        tables = {figure: by_method(trials, attribute, figure) for figure in (ACCURACY, ODDS)}
+        figures = (ACCURACY, ODDS, BALANCED, WORST_CELL)
+        tables = {figure: by_method(trials, attribute, figure) for figure in figures}
+        own = trials[trials["attribute"] == attribute]
         for method, other in combinations(tables[ACCURACY].columns, 2):
             row = {"attribute": attribute, "method": method, "other": other, "told_apart": False}
             for figure, table in tables.items():
-                difference = estimate(table[method] - table[other], trials["test_rows"].min())
+                difference = estimate(table[method] - table[other], _rows_behind(own, figure))
                 row |= difference.named(figure)
-                row["told_apart"] |= difference.low > 0 or difference.high < 0
+                if figure in (ACCURACY, ODDS):
+                    row["told_apart"] |= difference.low > 0 or difference.high < 0
             rows.append(row)
     return pd.DataFrame(rows)

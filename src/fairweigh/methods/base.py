@@ -1,7 +1,7 @@
 """The contract that every method meets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -43,6 +43,9 @@ class Method(ABC):
     scratch_defaults: ClassVar[dict[str, Any]] = {}  # for a whole encoder that is not pretrained
     learns_from_groups: ClassVar[bool] = False
     adjusts: ClassVar[bool] = False  # whether a scorecard follows, to narrow the gaps
+    ranks_losses: ClassVar[bool] = False  # whether its head learns from the hardest rows
+    # For a subclass of your own: the `method_options` among which `compare` chooses.
+    candidates: ClassVar[Sequence[Mapping[str, Any]]] = ({},)
 
     def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
         self.task, self.source = task, task.source  # the second is what steps draw from
@@ -125,10 +128,16 @@ class Method(ABC):
     def finish(self) -> Learned:
         """A linear head on the embedding."""
         task, width = self.task, self.task.modality.embedding_width
-        weights = task.balanced_weights[task.labelled]
+        rows, weights = task.labelled, task.balanced_weights[task.labelled]
+        if self.ranks_losses and task.goal.class_weights is not None:
+            # A weight would make a rare class's rows look the hardest, so they are repeated.
+            times = np.round(task.class_weights / task.class_weights.min()).astype(int)
+            repeats = torch.from_numpy(times)[task.labels[rows]]
+            rows, weights = (part.repeat_interleave(repeats) for part in (rows, weights / repeats))
+            weights = weights / weights.mean()
         head = fit_head(
-            self.inputs(task.labelled, width),
-            task.labels[task.labelled],
+            self.inputs(rows, width),
+            task.labels[rows],
             task.classes,
             lambda losses: self.reduce_head_losses(weights * losses),
         )

@@ -13,6 +13,7 @@ from fairweigh.nn.robust import robust_loss
 class DRO(Contrastive):
     # A smaller group asks for more than noisy labels allow, and the head then gives up.
     defaults: ClassVar[dict[str, Any]] = {**Contrastive.defaults, "smallest_group": 0.7}
+    ranks_losses = True
 
     @staticmethod
     def requirements(options: Mapping[str, Any]) -> dict[str, Requirement]:

@@ -92,7 +92,7 @@ class LastLayer(Supervised):
 class JTT(LastLayer):
     """Just Train Twice (Liu et al. 2021): a first model's errors count `upweight` times."""
 
-    defaults: ClassVar[dict[str, Any]] = {**LastLayer.defaults, "upweight": 3.0}
+    defaults: ClassVar[dict[str, Any]] = {**LastLayer.defaults, "ridge": 3.0, "upweight": 3.0}
 
     @staticmethod
     def emphasis(rows: LabelledRows, options: Mapping[str, Any]) -> Floats:
@@ -107,7 +107,7 @@ class AFR(LastLayer):
     cross-fitted here, so that the last layer can learn from every row.
     """
 
-    defaults: ClassVar[dict[str, Any]] = {**LastLayer.defaults, "gamma": 2.0}
+    defaults: ClassVar[dict[str, Any]] = {**LastLayer.defaults, "ridge": 1.0, "gamma": 2.0}
 
     @staticmethod
     def emphasis(rows: LabelledRows, options: Mapping[str, Any]) -> Floats:

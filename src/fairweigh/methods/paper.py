@@ -25,6 +25,7 @@ class Paper(Method):
         "reweight": True,  # False gives every view the same weight
     }
     scratch_defaults: ClassVar[dict[str, Any]] = {"learning_rate": 1e-3}  # the authors' rate
+    ranks_losses = True
 
     def __init__(self, task: Task, options: Mapping[str, Any]) -> None:
         super().__init__(task, options)
