@@ -244,7 +244,7 @@ def test_figures_match_the_audit(table):
     worst = audit.by_attribute.iloc[0]
     assert ours[study.WORST_CELL] == pytest.approx(worst["worst_cell_accuracy"])
     assert "abc"[ours["worst_cell_group"]] == worst["worst_cell_group"]
-    assert str(ours["worst_cell_label"]) == str(worst["worst_cell_label"])
+    assert ours["worst_cell_label"] == (worst["worst_cell_label"] == "1")
     assert ours[study.BALANCED] == pytest.approx(balanced_accuracy_score(problem.labels, selected))
     assert not ours["constant"]
     assert study.measure(jobs.count(problem, "g", np.arange(500), selected & False))["constant"]

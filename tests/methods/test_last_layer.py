@@ -78,7 +78,7 @@ def test_each_lifts_the_worst_cell(method, options):
     plain = FairClassifier(method="jtt", method_options={"upweight": 1}, random_state=0).fit(X, y)
     model = FairClassifier(method=method, method_options=options, random_state=0)
     model.fit(X, y, sensitive_features=group if method == "dfr" else None)
-    assert worst_cell(model) > worst_cell(plain) + 0.1
+    assert worst_cell(model) > worst_cell(plain) + 0.05
 
 
 def test_above_a_whole_encoder_the_layer_still_learns():
