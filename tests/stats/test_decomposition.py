@@ -5,7 +5,7 @@ import statsmodels.api as sm
 
 from fairweigh.stats import design as designs
 from fairweigh.stats.decomposition import PARTS, RAW, UNEXPLAINED, decompose
-from fairweigh.stats.design import CategoricalFactor, Design, NumericFactor, RegressionRows
+from fairweigh.stats.design import CategoricalFactor, DesignMatrix, NumericFactor, RegressionRows
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def ours(table, weights=None, more=(), **standing):
         *(NumericFactor.of("more", np.asarray(values)) for values in more),
     ]
     members = np.eye(3)[:, table["group"]] * (1 if weights is None else weights)
-    design = Design(factors, NumericFactor.of("pay", table["pay"].to_numpy()))
+    design = DesignMatrix(factors, NumericFactor.of("pay", table["pay"].to_numpy()))
     rows = RegressionRows.of(np.arange(len(table)), **standing)
     return decompose(design, lambda at: members[:, at], rows, reference=0)
 

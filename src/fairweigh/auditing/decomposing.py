@@ -20,7 +20,7 @@ from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.demographics.model import GroupModel
 from fairweigh.demographics.regression import GroupRegression, fit_group_regression
 from fairweigh.stats.decomposition import Decomposition, Membership, decompose
-from fairweigh.stats.design import Design, Positions, RegressionRows
+from fairweigh.stats.design import DesignMatrix, Positions, RegressionRows
 from fairweigh.stats.intervals import TAIL
 
 MOST_GROUPS = 30  # Only the largest are explained: each group costs a pass over the rows.
@@ -146,7 +146,7 @@ def regression_rows(data: Dataset, rows: Codes) -> RegressionRows:
     return RegressionRows.of(rows, people, data.counts)
 
 
-def split_gaps(groups: RowGroups, design: Design, sample: RegressionRows) -> SplitGaps | None:
+def split_gaps(groups: RowGroups, design: DesignMatrix, sample: RegressionRows) -> SplitGaps | None:
     """None if fewer than two groups have enough people."""
     if len(sample.used) < 2:
         return None
@@ -195,7 +195,11 @@ def _known_people(groups: RowGroups, sample: RegressionRows) -> Floats:
 
 
 def _membership(
-    groups: RowGroups, kept: Codes, design: Design, model: GroupRegression | None, has_known: bool
+    groups: RowGroups,
+    kept: Codes,
+    design: DesignMatrix,
+    model: GroupRegression | None,
+    has_known: bool,
 ) -> Membership:
     """Each row's estimate, plus its error where the group is known, times the rows it stands for.
 
@@ -216,7 +220,9 @@ def _membership(
     return membership
 
 
-def _fit_group_model(groups: RowGroups, design: Design, sample: RegressionRows) -> GroupRegression:
+def _fit_group_model(
+    groups: RowGroups, design: DesignMatrix, sample: RegressionRows
+) -> GroupRegression:
     what = f'pairs of a group of "{groups.attribute}" and a number or category to hold equal'
     limits.check(len(groups.names) * design.width, MOST_COEFFICIENTS, what)
     rows = sample.used

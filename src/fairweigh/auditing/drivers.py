@@ -17,7 +17,13 @@ from fairweigh.data.dataset import Dataset
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes, Floats
 from fairweigh.stats.decomposition import PARTS, RAW, Moments
-from fairweigh.stats.design import CategoricalFactor, Design, Factor, NumericFactor, RegressionRows
+from fairweigh.stats.design import (
+    CategoricalFactor,
+    DesignMatrix,
+    Factor,
+    NumericFactor,
+    RegressionRows,
+)
 
 DRIVER_COLUMNS = [
     *("attribute", "group", "reference", "input"),
@@ -62,7 +68,7 @@ def find_drivers(
     found = []
     if curves := input_effects(inputs, outcome, used):
         for groups in attributes:
-            if split := split_gaps(groups.take(rows), Design(curves, outcome), used):
+            if split := split_gaps(groups.take(rows), DesignMatrix(curves, outcome), used):
                 found += [{"attribute": groups.attribute, **row} for row in _ranked(split, curves)]
     return pd.DataFrame(found, columns=DRIVER_COLUMNS)
 
@@ -74,7 +80,7 @@ def input_effects(
     factors = _affordable(inputs, outcome.values)
     if not factors:
         return []
-    design = Design(factors, outcome)
+    design = DesignMatrix(factors, outcome)
     moments = Moments.of(design, lambda rows: np.ones((1, len(outcome.values[rows]))), used)
     weights = moments.deviations(moments.total, 1)[PARTS]
     weightiest = np.argsort(-weights, kind="stable")[:MOST_INPUTS]

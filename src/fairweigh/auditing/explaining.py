@@ -20,7 +20,13 @@ from fairweigh.data.values import Codes, Floats, as_floats
 from fairweigh.files.frames import read_values
 from fairweigh.files.spelling import merged
 from fairweigh.stats.decomposition import PARTS, RAW, UNEXPLAINED
-from fairweigh.stats.design import CategoricalFactor, Design, Factor, NumericFactor, RegressionRows
+from fairweigh.stats.design import (
+    CategoricalFactor,
+    DesignMatrix,
+    Factor,
+    NumericFactor,
+    RegressionRows,
+)
 from fairweigh.stats.intervals import TAIL
 from fairweigh.stats.verdicts import Judge
 
@@ -101,7 +107,7 @@ def explain(
     controls = read_controls(data.controls)
     terms, gaps, means, unmeasured = [], [], {}, []
     for name, values in _outcomes(data, selection).items():
-        design = Design(controls, NumericFactor.of(name, values))
+        design = DesignMatrix(controls, NumericFactor.of(name, values))
         given = rows[~np.isnan(values[rows])] if design.outcome.has_blanks else rows
         sample = regression_rows(data, given)
         found = ((groups, split_gaps(groups, design, sample)) for groups in attributes)
@@ -179,7 +185,7 @@ def _described(control: Factor) -> str:
 
 
 def _curved(
-    groups: RowGroups, design: Design, sample: RegressionRows, straight: SplitGaps
+    groups: RowGroups, design: DesignMatrix, sample: RegressionRows, straight: SplitGaps
 ) -> SplitGaps:
     """The same gaps, with effects that may bend.
 
@@ -198,7 +204,7 @@ def _curved(
     factors = [NumericFactor.of("total", design.combined(total, sample)[0], TOTAL_PIECES)]
     for _, factor in sorted(numeric, key=lambda pair: -pair[0])[:MOST_CURVED]:
         factors.append(NumericFactor.of(factor.name, factor.values, OWN_PIECES))
-    curved = split_gaps(groups, Design(factors, design.outcome), sample)
+    curved = split_gaps(groups, DesignMatrix(factors, design.outcome), sample)
     return curved if curved and curved.groups == straight.groups else straight
 
 

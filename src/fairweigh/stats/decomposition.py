@@ -18,7 +18,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from fairweigh.data.values import Codes, Floats
-from fairweigh.stats.design import Design, Positions, RegressionRows
+from fairweigh.stats.design import DesignMatrix, Positions, RegressionRows
 
 Membership = Callable[[Positions], Floats]  # gives an array of shape (groups, rows)
 
@@ -44,7 +44,7 @@ class Moments:
     factors: int
 
     @classmethod
-    def of(cls, design: Design, membership: Membership, sample: RegressionRows) -> "Moments":
+    def of(cls, design: DesignMatrix, membership: Membership, sample: RegressionRows) -> "Moments":
         sums, products = 0.0, 0.0
         for rows in sample.blocks():
             block, members = design.block(rows), sample.weighted(membership(rows), rows)
@@ -170,14 +170,14 @@ class Decomposition:
 
 
 def decompose(
-    design: Design, membership: Membership, sample: RegressionRows, reference: int
+    design: DesignMatrix, membership: Membership, sample: RegressionRows, reference: int
 ) -> Decomposition:
     """Every group must have members. Variances are robust (HC1), and clustered by person.
 
     >>> from fairweigh.stats.design import NumericFactor
     >>> group, years = np.repeat([0, 1], 3), np.array([1.0, 2, 3, 3, 4, 5])
     >>> pay = NumericFactor.of("pay", 10 * years + 5 * group)
-    >>> design = Design([NumericFactor.of("years", years)], pay)
+    >>> design = DesignMatrix([NumericFactor.of("years", years)], pay)
     >>> rows = RegressionRows(np.arange(6))
     >>> decompose(design, lambda at: np.eye(2)[:, group[at]], rows, 0).values[1].round(6)
     array([25., 20.,  5.])

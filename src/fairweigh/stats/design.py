@@ -92,7 +92,7 @@ class CategoricalFactor:
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignMatrix:
     """The factors' columns, followed by the outcome, which has no blanks in the rows used."""
 
     factors: Sequence[Factor]
