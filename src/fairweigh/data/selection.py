@@ -297,9 +297,9 @@ def _positive(data: Dataset, classes: list[str], pos_label: Any) -> tuple[list[s
 
 
 def _is_named_good(data: Dataset, selection: Selection) -> bool:
-    """The label names the outcome. Where there is none, the decisions do."""
-    name = data.label_name if data.labelled.any() else str(data.decisions.columns[-1])
-    return is_plainly_good(name) and class_key(selection.classes[-1]) == "1"
+    """Whether a column's name says that 1 is good, and 1 is what is selected."""
+    names = data.label_name, str(data.decisions.columns[-1])
+    return any(map(is_plainly_good, names)) and class_key(selection.classes[-1]) == "1"
 
 
 def _check_classes(data: Dataset, classes: list[str], selection: Selection) -> None:
