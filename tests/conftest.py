@@ -1,4 +1,5 @@
 import runpy
+from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -39,6 +40,29 @@ def old():
 @pytest.fixture(scope="session")
 def new():
     return make_applicants(40_000, seed=1)
+
+
+@pytest.fixture(scope="session")
+def census_people():
+    """Makes people in segregated ZIP codes, with names drawn from those of their race."""
+
+    def table(name):
+        stored = pd.read_parquet(files("fairweigh.demographics") / "census" / f"{name}.parquet")
+        return stored.set_index(stored.columns[0]).iloc[:, :6]
+
+    def make(rows, seed=0):
+        rng = np.random.default_rng(seed)
+        places = table("zctas").loc[[60619, 60629, 60614, 60640, 60655, 60647]].stack()
+        homes = places.index[rng.choice(len(places), rows, p=places / places.sum())]
+        people = homes.to_frame(index=False, name=["zip", "race"]).astype(str)
+        for kind in ("first_name", "last_name"):
+            names = table(f"{kind}s").drop("ALL OTHER NAMES")
+            for race, own in people.groupby("race"):
+                drawn = rng.choice(len(names), len(own), p=names[race] / names[race].sum())
+                people.loc[own.index, kind] = names.index[drawn].str.title()
+        return people
+
+    return make
 
 
 @pytest.fixture(scope="session")

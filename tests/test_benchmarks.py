@@ -17,6 +17,7 @@ from PIL import Image
 from typer.main import get_command
 from typer.testing import CliRunner
 
+from fairweigh import estimate_race
 from fairweigh.cli import app
 
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
@@ -44,6 +45,12 @@ RUNS = {
         "`compare --quick` | # m?s",
     ],
     "embeddings.py --rows 800 --seeds 1": ["boosted, same labels # # # #", "mean # # #"],
+    "estimated_groups.py {voters} --seeds 1": [
+        "all weighting by BISG # NaN",
+        "500 known and names # # #",
+        "500 planned, with names # # #",
+        "inputs follow place #",
+    ],
     "fairness.py train adjust embed parts peers --rows 800 --seeds 1": [
         "probabilities # # # #",
         "equal weights # # # #",
@@ -53,6 +60,7 @@ RUNS = {
         "default, unadjusted #"
     ],
     "images.py --size 8 --encoder small": [f"2048×1536 | .* | {TIMES}", "frozen small | 2 | # ms"],
+    "names.py --rows 1000 --rounds 1": ["fairweigh | # | # | # MB | 1,000"],
     "precision.py {celeba} --encoders small": ["small | # | #"],
     "reading.py 0.00001": ["A workbook | 30 | # s | # | #"],
     "reasons.py --rows 100 --checked 20": [
@@ -106,6 +114,14 @@ def posts(tmp_path_factory, filler):
     table |= {"comment": [*map(" ".join, words)], "label": np.where(rude, "offensive", "normal")}
     pd.DataFrame(table).to_parquet(file)
     return file
+
+
+@pytest.fixture(scope="module")
+def voters(tmp_path_factory, census_people):
+    folder, people = tmp_path_factory.mktemp("voters"), census_people(1200)
+    bisg = estimate_race(people["last_name"], place=people["zip"])
+    people.join(bisg.rename(columns=str.lower).add_prefix("p_")).to_parquet(folder / "v.parquet")
+    return folder
 
 
 @pytest.fixture

@@ -57,7 +57,9 @@ def test_intervals_are_those_of_a_bootstrap(people, rng):
     assert margins.tolist() == pytest.approx(errors, rel=0.1)
 
 
-def test_probabilities_serve_too(people):
+def test_probabilities_serve_too(made_up):
+    rows = made_up.World(made_up.TWO, person=2).people(np.random.default_rng(0), 6000)
+    people = rows.assign(fairer=1 * (rows.merit > 0.7 * rows.group))
     given = {"group_probabilities": people[[0, 1]], "baseline": people.decision}
     found = differences(audit(people.label, people.fairer, **given))
     assert set(found["verdict"][["demographic_parity", "impact_ratio"]]) == {"better"}

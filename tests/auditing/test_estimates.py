@@ -41,15 +41,15 @@ def width(result):
     return (result.gaps["high"] - result.gaps["low"])[0]
 
 
-def test_probabilities_give_the_true_ratio_in_an_interval_that_spans_weighting(people):
+def test_probabilities_give_the_true_ratio_beside_that_of_weighting(people):
     found, truth = probable(people).by_attribute.iloc[0], run(people).by_attribute.iloc[0]
     assert found["impact_ratio"] == pytest.approx(truth["impact_ratio"], abs=0.04)
     weighted = [np.average(people.decision, weights=people[group]) for group in range(3)]
     assert found["weighted_ratio"] == pytest.approx(min(weighted) / max(weighted))
-    assert truth["impact_ratio"] + 0.1 < found["weighted_ratio"] < found["impact_ratio_high"]
+    assert truth["impact_ratio"] + 0.1 < found["weighted_ratio"]
 
 
-def test_more_rows_are_not_advised_where_the_two_estimates_disagree(made_up, rng):
+def test_more_rows_are_not_advised_where_the_allowance_leaves_doubt(made_up, rng):
     rows = made_up.World(made_up.TWO, person=0.7).people(rng, 100_000)
     page = probable(rows).to_json()
     assert "however many" in page

@@ -140,6 +140,20 @@ def test_a_survey_from_the_list_to_its_audit(scored, run, report, tmp_path):
     assert "same order" in run("audit", data, "--answers", asked, *options, status=1)
 
 
+def test_a_survey_by_names_lists_none_and_is_audited_only_with_them(census_people, run, tmp_path):
+    data, asked, people = tmp_path / "data.csv", tmp_path / "ask.csv", census_people(1500)
+    people.drop(columns="race").assign(approved=people.index % 2).to_csv(data, index=False)
+    names = ["--last-name", "last_name", "--first-name", "first_name", "--place", "zip"]
+    run("survey", data, "--prediction", "approved", *names, "--people", 200, "--out", asked)
+    listed = pd.read_csv(asked)
+    assert list(listed) == ["zip", "approved", "survey_row", "survey_planned_with"]
+    listed.assign(race=people["race"].to_numpy()[listed["survey_row"] - 2]).to_csv(asked)
+    options = ["--prediction", "approved", "--answers", asked, "--sensitive", "race"]
+    assert "--last-name" in run("audit", data, *options, "--out", tmp_path, status=1)
+    printed = " ".join(run("audit", data, *options, *names, "--out", tmp_path).split())
+    assert "corrected by 200 people" in printed
+
+
 def test_users_text_stays_text_in_the_terminal(scored, audit):
     name = "[/bold]\x1b[2J"
     rows = scored.assign(sex=scored["sex"].replace("F", name))

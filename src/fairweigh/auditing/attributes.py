@@ -8,7 +8,9 @@ import pandas as pd
 
 from fairweigh.common import limits
 from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask
+from fairweigh.demographics.asking import survey_priorities
 from fairweigh.demographics.model import GroupModel
+from fairweigh.demographics.priors import warn_of_unused_place
 
 MOST_COMBINED = 5  # With more attributes than this, the pairs alone would swamp a report.
 Rows = Codes | slice
@@ -19,6 +21,7 @@ class Attribute:
     """`codes` index `groups`. The next code is for unknown, and the one after it for withheld.
 
     It has a `model` only if some rows' groups must be estimated from probabilities.
+    `priorities` are those that a survey planned with any attribute's probabilities would have had.
     Two fields serve published tables: `people` has the groups' sizes before any row was withheld,
     and `muted` marks the rows whose labels must not show. If it is set, the unknown show no rates.
     """
@@ -31,6 +34,7 @@ class Attribute:
     model: GroupModel | None = None
     people: Floats | None = None
     muted: Mask | None = None
+    priorities: Floats | None = None
 
     @classmethod
     def everyone(cls, rows: int) -> "Attribute":
@@ -59,21 +63,29 @@ class Attribute:
     def take(self, rows: Rows) -> "Attribute":
         model = None if self.model is None else self.model.take(rows)
         muted = None if self.muted is None else self.muted[rows]
-        return replace(self, codes=self.codes[rows], model=model, muted=muted)
+        priorities = None if self.priorities is None else self.priorities[rows]
+        return replace(
+            self, codes=self.codes[rows], model=model, muted=muted, priorities=priorities
+        )
 
 
 def read_attributes(
     groups: pd.DataFrame, probabilities: dict[str, pd.DataFrame], place: pd.Series | None = None
 ) -> list[Attribute]:
     """From a `Dataset`'s fields of these names."""
+    warn_of_unused_place(place, probabilities.values())
+    some_asked = groups.isna().any(axis=None)
+    priorities = survey_priorities(probabilities.values()) if some_asked else None
     attributes = []
     for name in dict.fromkeys([*groups, *probabilities]):
         known = groups.get(name)
         model = GroupModel.read(name, known, probabilities.get(name), place)
         codes = np.where(model.known == UNKNOWN, len(model.groups), model.known)
         binned = known is not None and known.cat.ordered
-        estimates = model if model.has_probabilities else None
-        attributes.append(Attribute(name, model.groups, codes, binned, model=estimates))
+        estimates = replace(model, priorities=priorities) if model.has_probabilities else None
+        attributes.append(
+            Attribute(name, model.groups, codes, binned, model=estimates, priorities=priorities)
+        )
     return attributes
 
 
@@ -103,4 +115,5 @@ def _combine(name: str, parts: list[Attribute]) -> Attribute | None:
         recode[first, second] = np.arange(len(first))
         names = [f"{names[i]} × {part.groups[j]}" for i, j in zip(first, second, strict=True)]
         codes = recode.ravel()[cells]
-    return Attribute(name, names, codes, parts=tuple(part.name for part in parts))
+    combined = tuple(part.name for part in parts)
+    return Attribute(name, names, codes, parts=combined, priorities=parts[0].priorities)

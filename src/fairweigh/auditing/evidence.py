@@ -11,9 +11,9 @@ import numpy as np
 
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.common import limits
-from fairweigh.data.values import Floats
+from fairweigh.data.values import UNKNOWN, Floats
 from fairweigh.demographics.model import GroupModel
-from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.cells import OutcomeCells, differ
 from fairweigh.stats.counts import GroupCounts, diagonal
 from fairweigh.stats.readings import Readings
 
@@ -38,22 +38,41 @@ class GroupEvidence:
 
 
 def weigh(attribute: Attribute, cells: OutcomeCells, weighted: bool | None = None) -> GroupEvidence:
-    """Known rows are `weighted` by default if who is known follows the label or the decision."""
+    """Known rows are `weighted` by default if who is known follows the outcome or the names."""
     counted = attribute.count(cells.codes, len(cells.sizes))
     seen, unknown = counted[:-2], counted[-2]
     exact = GroupCounts(cells, seen, seen).readings()
-    uneven = cells.uneven(unknown) if weighted is None else weighted
+    uneven = weighted
+    if weighted is None:
+        uneven = cells.uneven(unknown) or _follows_priorities(attribute)
     if attribute.model is None and not (uneven and unknown.any() and seen.any()):
         return GroupEvidence(attribute, "counted", counted, Readings(exact))
     what = f'pairs of groups of "{attribute.name}" to estimate, over all labels and decisions'
     limits.check(seen.size * len(seen), MOST_COVARIANCES, what)
     if attribute.model is not None:
         return _from_probabilities(attribute, attribute.model, cells)
-    scaled = GroupCounts.estimated(cells, seen, diagonal(seen)).readings()
+    scaled = _scaled_up(attribute, cells, seen).readings()
     # A few who decline may well be people of another kind, and then the plain counts are right.
     if not weighted and (unknown <= FEW * cells.sizes + 1).all():
         return GroupEvidence(attribute, "counted", counted, Readings([*exact, *scaled]))
     return GroupEvidence(attribute, "weighted", counted, Readings(scaled))
+
+
+def _follows_priorities(attribute: Attribute) -> bool:
+    """Whether the people of known group look like those that `plan_survey` favours."""
+    if attribute.priorities is None:
+        return False
+    favoured = attribute.priorities > 1
+    answered = attribute.codes != len(attribute.groups)
+    return differ(np.bincount(favoured, answered), np.bincount(favoured))
+
+
+def _scaled_up(attribute: Attribute, cells: OutcomeCells, seen: Floats) -> GroupCounts:
+    if attribute.priorities is None:
+        return GroupCounts.estimated(cells, seen, diagonal(seen))
+    # A survey that favoured some names did so for every question that it asked.
+    known = np.where(attribute.known, attribute.codes, UNKNOWN)
+    return GroupModel.counted(attribute.groups, known, attribute.priorities).count(cells)
 
 
 def _from_probabilities(

@@ -1,7 +1,8 @@
 """Choose the people whose groups are worth collecting.
 
 Only each cell's mix of groups is in doubt, and an error rate rests as much on its small cell as on
-its large one. So each cell of label and decision gets about the same number of people.
+its large one. So each cell of label and decision gets about the same number of people. Within a
+cell, probabilities can say whose group is most in doubt.
 """
 
 from typing import Any
@@ -15,6 +16,7 @@ from fairweigh.common.errors import InputError
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes, Floats
+from fairweigh.demographics.asking import draw, survey_priorities
 from fairweigh.demographics.likelihood import members
 from fairweigh.files.spelling import name_of
 from fairweigh.report import Column, Report, Section, Table, Text
@@ -27,6 +29,11 @@ GROUP_SHARES = (0.5, 0.2, 0.1, 0.05)
 FEWEST_IN_CELL = 5
 # Leaning further would leave too few of a small group in a large cell.
 MOST_LEAN = 0.25
+WITH_PROBABILITIES = (
+    "People whose estimated group is in doubt are asked more often. So give the audit the same "
+    "names and places, or the same probabilities, and it will weigh the answers rightly. For the "
+    "groups that those estimate, its margins will usually be narrower than these."
+)
 
 
 class SurveyPlan(np.ndarray[Any, Any]):
@@ -35,11 +42,14 @@ class SurveyPlan(np.ndarray[Any, Any]):
     Attributes:
         cells: The `people` with each `label` and `decision`, and how many of them are `asked`.
         precision: For a group with each `share` of the people, the margin of error of its gap
-            from the rest in each metric. Those ending in `_at_random` are a random survey's.
+            from the rest in each metric. Those ending in `_at_random` are a random survey's. All
+            are from the answers alone, which probabilities then improve on.
+        used_probabilities: Whether probabilities chose whom to ask. The audit then needs them too.
     """
 
     cells: pd.DataFrame
     precision: pd.DataFrame
+    used_probabilities: bool
 
     def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False) -> Any:
         return array[()] if scalar else np.asarray(array)
@@ -59,6 +69,8 @@ class SurveyPlan(np.ndarray[Any, Any]):
             Table(title, margins, self.precision.to_dict("records"), brief=True),
             Text("To halve a margin, ask four times as many people.", "note", brief=True),
         ]
+        if self.used_probabilities:
+            blocks.append(Text(WITH_PROBABILITIES, brief=True))
         subtitle = f"{len(self):,} of {self.cells['people'].sum():,} people"
         return Report(
             "A survey of people's groups", [Section("plan", "The plan", blocks)], subtitle
@@ -80,6 +92,8 @@ def plan_survey(
     """The positions of the `people` to ask for their groups. The other arguments are `audit`'s.
 
     Audit all the rows afterwards with `surveyed=True`, and a missing group for those not asked.
+    With `group_probabilities`, those whose group is most in doubt are asked more often. The audit
+    then needs the same probabilities, to weigh their answers.
 
     >>> plan = plan_survey([0] * 900 + [1] * 100, [0] * 850 + [1] * 120 + [0] * 30, 160)
     >>> len(plan), plan.cells["asked"].tolist()
@@ -111,8 +125,15 @@ def plan_for(
         )
     asked = _shared(_room(cells, people), _leaning(cells), people)
     rng = np.random.default_rng(random_state)
-    drawn = [rng.choice(rows, asked[cell], replace=False) for cell, rows in members(cells.codes)]
+    priorities = survey_priorities(data.probabilities.values())
+    drawn = [
+        rng.choice(rows, asked[cell], replace=False)
+        if priorities is None
+        else rows[draw(priorities[rows], asked[cell], rng)]
+        for cell, rows in members(cells.codes)
+    ]
     plan = np.flatnonzero(everyone.decided)[np.sort(np.concatenate(drawn))].view(SurveyPlan)
+    plan.used_probabilities = priorities is not None
     classes = list(map(name_of, data.classes.tolist()))
     plan.cells = _described(cells, outcomes, classes).assign(asked=asked)
     at_random = _margins(cells, cells.sizes * people / len(data), outcomes.targets)

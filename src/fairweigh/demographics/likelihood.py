@@ -1,4 +1,4 @@
-"""The arithmetic of the group model: two small multinomial fits, and one for who was asked.
+"""The arithmetic of the group model: two small multinomial fits.
 
 Arrays here are (groups, rows), which makes sums over a few groups several times as fast.
 """
@@ -18,10 +18,7 @@ TINY = 1e-9  # no probability is taken as exactly zero
 TILT_SD = 1.5
 TILT_PRECISION_PER_MEMBER = 0.01
 # The priors of a recalibration, around leaving the probabilities as they are.
-INTERCEPT_SD, SLOPE_SD = 1.0, 0.3
-# Nobody's priority in a survey is further than this from the average person's.
-LOWEST_PRIORITY, HIGHEST_PRIORITY = 0.4, 6.0
-SMALLEST_SHARE = 0.03  # a rarer group can't be measured, and gets no more of a survey than this one
+INTERCEPT_SD, SLOPE_SD = 1.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ def fit_tilt(probabilities: Floats, prior: Floats, weights: Floats, centre: Floa
         step = np.linalg.solve(information, gradient)
         if gradient @ step < SETTLED:
             break
-        log_odds = log_odds + _shortened(step)
+        log_odds = log_odds + shortened(step)
     return Tilt(log_odds, np.linalg.inv(information))
 
 
@@ -103,45 +100,11 @@ def recalibrated(probabilities: Floats, known: Mask, groups: Codes) -> Floats:
         step = np.linalg.solve(information + np.diag(precision), gradient)
         if gradient @ step < SETTLED:
             break
-        change = change + _shortened(step)
+        change = change + shortened(step)
     return predict(logs, change)
 
 
-def survey_priorities(probabilities: Floats) -> Floats:
-    """How much asking each person would tell about the gaps, against the average person's 1.
-
-    Neyman's allocation asks in proportion to the standard deviation of a person's influence. On a
-    group's rate that is the doubt about their membership, over the group's size. Each group counts
-    as far as the probabilities can find its members, since for the rest any choice is as good.
-    """
-    shares = probabilities.mean(axis=1)
-    explained = probabilities.var(axis=1) / np.maximum(shares * (1 - shares), TINY)
-    importance = explained / np.maximum(shares, SMALLEST_SHARE) ** 2
-    deviations = np.sqrt(importance @ (probabilities * (1 - probabilities))) + TINY
-    return np.asarray((deviations / deviations.mean()).clip(LOWEST_PRIORITY, HIGHEST_PRIORITY))
-
-
-def asking_probabilities(priorities: Floats, known: Mask, cells: Codes) -> Floats:
-    """Each row's probability of having a known group, learned from which rows have one.
-
-    It is a rate for the row's cell times its priority to some power, by Poisson regression. The
-    power comes out near 1 after a survey planned with probabilities, and near 0 after any other.
-    """
-    logs, asked = np.log(priorities), np.bincount(cells, known)
-    power = 0.0
-    for _ in range(MOST_STEPS):
-        relative = priorities**power
-        expected = relative * (asked / np.maximum(np.bincount(cells, relative), TINY))[cells]
-        centred = logs - (np.bincount(cells, expected * logs) / np.maximum(asked, TINY))[cells]
-        # The power has a standard normal prior, for surveys too small to show it.
-        gradient, information = centred[known].sum() - power, expected @ centred**2 + 1
-        if gradient**2 / information < SETTLED:
-            break
-        power += float(_shortened(gradient / information))
-    return np.asarray(np.minimum(expected, 1))
-
-
-def _shortened(step: Floats) -> Floats:
+def shortened(step: Floats) -> Floats:
     """A full Newton step can overshoot far from the optimum, so none moves a log odds over 1."""
     return np.asarray(step / max(np.abs(step).max(), 1))
 

@@ -14,26 +14,30 @@ import pandas as pd
 from fairweigh.common.errors import InputError
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask
+from fairweigh.demographics.asking import asking_probabilities, survey_priorities
 from fairweigh.demographics.likelihood import (
     TINY,
     Tilt,
-    asking_probabilities,
     fit_tilt,
     members,
     membership_covariance,
     normalised,
     recalibrated,
-    survey_priorities,
     tilted,
 )
 from fairweigh.demographics.names import MATCH_RATES
-from fairweigh.demographics.priors import ANY_PROBABILITIES, Allowance, separate_prior
+from fairweigh.demographics.priors import (
+    ANY_PROBABILITIES,
+    Allowance,
+    separate_prior,
+    warn_of_unused_place,
+)
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.counts import PADDING, GroupCounts, diagonal
 
 # Each this many known people add the allowance's variance to it once more. A handful then barely
 # move the estimate, and a few hundred decide it, however wrong the probabilities are.
-KNOWN_PER_ALLOWANCE = 50
+KNOWN_PER_ALLOWANCE = 100
 MOST_POOLED_ROWS = 100_000  # are enough for the tilt that all cells start from
 
 
@@ -50,6 +54,7 @@ class GroupModel:
         prior: (rows, groups): the shares in each row's place, or else everyone's.
         allowance: The error to allow for in the probabilities.
         match_rates: The share of rows whose names and place were found, if estimated here.
+        priorities: Each row's priority in a survey planned with the dataset's probabilities.
 
     >>> race = pd.DataFrame({"Black": [0.9, 0.8, 0.2, 0.1] * 100})
     >>> model = GroupModel.read("race", table=race.assign(White=1 - race["Black"]))
@@ -65,12 +70,17 @@ class GroupModel:
     prior: Floats
     allowance: Allowance
     match_rates: dict[str, float]
+    priorities: Floats | None = None
 
     @classmethod
     def of(cls, data: Dataset, attribute: str) -> Self:
         """The model of one of the dataset's `attributes`."""
+        warn_of_unused_place(data.place, data.probabilities.values())
         known, table = data.groups.get(attribute), data.probabilities.get(attribute)
-        return cls.read(attribute, known, table, data.place)
+        model = cls.read(attribute, known, table, data.place)
+        if known is None or known.notna().all():
+            return model
+        return replace(model, priorities=survey_priorities(data.probabilities.values()))
 
     @classmethod
     def read(
@@ -85,14 +95,14 @@ class GroupModel:
         groups = [] if known is None else list(known.cat.categories)
         codes = np.full(rows, UNKNOWN) if known is None else np.array(known.array.codes, np.intp)
         if table is None:
-            return cls._counted(groups, codes)
+            return cls.counted(groups, codes)
         table = table.loc[:, table.any() | table.columns.isin(groups)]
         groups, given = list(table.columns), table.to_numpy(float).T
         estimated = ~np.isnan(given[0])
         in_doubt = (given * (1 - given) > 0).any(axis=0) & (codes == UNKNOWN)
         if not in_doubt.any():
             certain = estimated & (codes == UNKNOWN)
-            return cls._counted(groups, np.where(certain, given.argmax(axis=0), codes))
+            return cls.counted(groups, np.where(certain, given.argmax(axis=0), codes))
 
         _check_informative(given[:, estimated] if not estimated.all() else given, attribute)
         probabilities, prior, allowance = separate_prior(table, given, place)
@@ -103,10 +113,12 @@ class GroupModel:
         return cls(groups, codes, estimated, probabilities.T, prior.T, allowance, match_rates)
 
     @classmethod
-    def _counted(cls, groups: list[str], known: Codes) -> Self:
+    def counted(cls, groups: list[str], known: Codes, priorities: Floats | None = None) -> Self:
+        """The model of an attribute that has no probabilities."""
         sizes = np.bincount(known[known != UNKNOWN], minlength=len(groups)) + TINY
         shares = np.broadcast_to(normalised(sizes), (len(known), len(groups)))
-        return cls(groups, known, np.zeros(len(known), bool), shares, shares, ANY_PROBABILITIES, {})
+        nobody = np.zeros(len(known), bool)
+        return cls(groups, known, nobody, shares, shares, ANY_PROBABILITIES, {}, priorities)
 
     def __len__(self) -> int:
         return len(self.known)
@@ -120,8 +132,14 @@ class GroupModel:
                 return np.broadcast_to(table[:1], (len(known), table.shape[1]))
             return table[rows] if isinstance(rows, slice) else table.T.take(rows, axis=1).T
 
-        tables = {"probabilities": taken(self.probabilities), "prior": taken(self.prior)}
-        return replace(self, known=known, estimated=self.estimated[rows], **tables)
+        return replace(
+            self,
+            known=known,
+            estimated=self.estimated[rows],
+            probabilities=taken(self.probabilities),
+            prior=taken(self.prior),
+            priorities=None if self.priorities is None else self.priorities[rows],
+        )
 
     @property
     def has_probabilities(self) -> bool:
@@ -164,12 +182,10 @@ class GroupModel:
         else:
             weights = weights / weights.mean()
             cells = replace(cells, sizes=np.bincount(cells.codes, weights, len(cells.sizes)))
-        seen = self._known_counts(cells, weights)
         if not self.has_probabilities:
-            squares = self._known_counts(cells, weights**2)
-            return [GroupCounts.estimated(cells, seen, diagonal(squares))]
+            return [self._scaled_up(cells, weights)]
 
-        guess = self._guess(cells, weights)
+        seen, guess = self._known_counts(cells, weights), self._guess(cells, weights)
         # Unequal weights leave fewer people's worth of evidence (Kish's design effect).
         sampling = np.mean(weights**2) * (
             diagonal(seen + guess.counts + PADDING) + guess.membership
@@ -180,6 +196,16 @@ class GroupModel:
             counts = seen + moved.counts
             readings.append(GroupCounts(cells, counts, counts, sampling + moved.error))
         return readings
+
+    def _scaled_up(self, cells: OutcomeCells, weights: Floats) -> GroupCounts:
+        """From the known people alone, who stand for the rest of their cell."""
+        if self.priorities is not None:
+            surveyed = self.survey_weights(cells)
+            # Each cell's weights add up to its effective number of answers (Kish, 1965).
+            sums, squares = (np.bincount(cells.codes, surveyed**power) for power in (1, 2))
+            weights = weights * surveyed * (sums / np.maximum(squares, TINY))[cells.codes]
+        seen, variances = (self._known_counts(cells, weights**power) for power in (1, 2))
+        return GroupCounts.estimated(cells, seen, diagonal(variances))
 
     def _guess(self, cells: OutcomeCells, weights: Floats) -> "UnknownCounts":
         """The counts among the rows of unknown group."""
@@ -259,13 +285,8 @@ class GroupModel:
         sample = self.take(slice(None, None, len(self) // MOST_POOLED_ROWS + 1))
         return sample._tilt(np.ones(len(sample)), np.zeros(len(self.groups))).log_odds
 
-    @cached_property
-    def priorities(self) -> Floats:
-        """Each row's priority in a planned survey."""
-        return survey_priorities(self.probabilities.T)
-
     def _asking(self, cells: Codes) -> Floats:
-        priorities = self.priorities if self.has_probabilities else np.ones(len(self))
+        priorities = np.ones(len(self)) if self.priorities is None else self.priorities
         return asking_probabilities(priorities, self.known != UNKNOWN, cells)
 
     def _rows(self, cells: OutcomeCells) -> Codes:

@@ -2,12 +2,13 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fairweigh.common.errors import FairweighWarning
+from fairweigh.common.errors import FairweighWarning, listing
 from fairweigh.data.values import Floats
 from fairweigh.demographics import tables
 from fairweigh.demographics.likelihood import TINY, normalised
@@ -86,6 +87,18 @@ def separate_prior(
         if used and "place" not in used:
             probabilities = normalised(probabilities * prior / nation)
     return probabilities, prior, FULL_NAMES if "first_name" in used else ANY_PROBABILITIES
+
+
+def warn_of_unused_place(place: pd.Series | None, probabilities: Iterable[pd.DataFrame]) -> None:
+    """Places only say something of race, so some attribute's columns must be named for races."""
+    columns = (list(table.columns) for table in probabilities)
+    if place is not None and all(_race_columns(c, np.ones(len(c))) is None for c in columns):
+        warnings.warn(
+            "`place` is not used, since no probabilities are of race. If some are, name their "
+            f"columns as the Census does: {listing(tables.RACES)}.",
+            FairweighWarning,
+            stacklevel=2,
+        )
 
 
 def _race_columns(groups: list[str], shares: Floats) -> Floats | None:

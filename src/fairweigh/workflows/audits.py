@@ -23,7 +23,7 @@ from fairweigh.report import Report
 from fairweigh.workflows.loading import Reading, tell
 from fairweigh.workflows.outputs import ReportOptions, check_outputs, checksum
 from fairweigh.workflows.roles import ColumnRoles, NamedBins
-from fairweigh.workflows.surveying import ROW, read_answers
+from fairweigh.workflows.surveying import ROW, check_weighable, read_answers
 
 # What `predict` adds to a table. A slice by the model's own score would explain nothing.
 RESULT_COLUMN = re.compile(r"(prediction|score|risk|changed|(?:reason|value)_\d+)(\.\d+)?")
@@ -102,7 +102,9 @@ def audit_file(job: AuditJob) -> Audited:
     job.check()
     table = job.reading.table(job.data)
     answers = replace(job.reading, sheet=None).table(job.answers) if job.answers else None
-    if not answers:
+    if answers:
+        check_weighable(answers, job.roles)
+    else:
         _check_is_no_survey(table)
     roles = replace(job.roles, sensitive=()).found(table.find)
     roles = replace(roles, sensitive=[*map((answers or table).find, job.roles.sensitive)]).found(

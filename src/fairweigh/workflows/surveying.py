@@ -16,6 +16,7 @@ from fairweigh.workflows.loading import Reading, tell
 from fairweigh.workflows.roles import ColumnRoles
 
 ROW = "survey_row"  # where each person to ask is in the table, as a spreadsheet counts
+PLANNED_WITH = "survey_planned_with"  # a column of lists that only estimated groups can weigh
 
 
 def survey_file(
@@ -31,12 +32,27 @@ def survey_file(
     data = roles.dataset(rows.astype({name: "category" for name in stated if name == roles.label}))
     plan = plan_for(data, people, **settings)
     chosen = rows.index[plan]
+    note = {PLANNED_WITH: "estimated groups"} if plan.used_probabilities else {}
+    # A list of names chosen for their likely race would label those people.
+    private = roles.named("last_name", "first_name", "group_probability")
     parts = (
-        chunk.followed_by(pd.DataFrame({ROW: chunk.numbers})).filter(np.isin(chunk.numbers, chosen))
+        chunk.followed_by(pd.DataFrame({ROW: chunk.numbers, **note}))
+        .filter(np.isin(chunk.numbers, chosen))
+        .drop_columns(private)
         for chunk in track(table.chunks(roles.named("prediction")), f"Writing {out.name}")
     )
     write_table(out, parts)
     return plan
+
+
+def check_weighable(answers: TableFile, roles: ColumnRoles) -> None:
+    """Refuse answers that were sought by estimated group, if the audit has no such estimates."""
+    if PLANNED_WITH in Names(answers.columns) and not roles.has_probabilities:
+        raise InputError(
+            f'The people in "{answers.path.name}" were chosen by their estimated groups, so their '
+            "answers can't be weighed without those. Give the same `last_name`, `first_name` and "
+            "`place`, or the same `group_probabilities`, as the survey had."
+        )
 
 
 def read_answers(

@@ -40,10 +40,7 @@ from fairweigh.stats.verdicts import (
 SEVERITY = {GAP: 0, INCONCLUSIVE: 1, NO_GAP: 2, NOT_MEASURABLE: 3}
 SOURCES = {
     "probabilities": "Groups are estimated, not known, and the ranges allow for that.",
-    "confirmed": "Groups are estimated, and checked against {known:,} people whose group is known.",
     "corrected": "Groups are estimated, and corrected by {known:,} people whose group is known.",
-    "contradicted": "The {known:,} people of known group contradict the estimated groups, so these "
-    "figures follow the known ones.",
     "weighted": "The {known:,} people of known group are weighted to stand for everyone.",
 }
 Finding = tuple[str, Tone]

@@ -34,7 +34,7 @@ from fairweigh.report import (
     Table,
     Text,
 )
-from fairweigh.stats.verdicts import FOUR_FIFTHS, PARITY
+from fairweigh.stats.verdicts import PARITY
 
 MOST_CHARTED = 20
 MOST_CURVES = 5
@@ -45,28 +45,21 @@ CHARTS = {
     "true_positive_rate": "Who is rightly selected",
     "false_positive_rate": "Who is wrongly selected",
 }
-BRACKET = (
-    "Groups are estimated from probabilities. The figures shown (by likelihood) are right if what "
-    "the probabilities rest on, such as a surname, plays no part in the decision. If it plays one, "
-    "as a postcode may, the true gap is smaller. The smallest it could then be comes from counting "
-    "each person by their probabilities{other}. Every range spans both estimates. This assumes "
-    "that the probabilities are accurate for these people, and that where people live doesn't "
-    "favour the group that is otherwise behind."
-)
-CORRECTED = (
-    "The estimated groups are corrected by the {known:,} people whose group is known, who are "
-    "taken to be a random sample of those with the same label and decision. So the ranges hold "
-    "even if the probabilities are off."
-)
 SOURCES = {
-    "probabilities": BRACKET,
-    "confirmed": BRACKET + " The {known:,} people of known group fit that, and narrow the ranges.",
-    "corrected": CORRECTED,
-    "contradicted": "The probabilities fail a check against the known groups. " + CORRECTED,
+    "probabilities": "Groups are estimated from probabilities, and nobody is put in one. The "
+    "figures assume that what the probabilities rest on, such as a name, plays no part in the "
+    "decision. The ranges are widened by the error that such estimates showed on people of known "
+    "race. That allowance is empirical, and people who are far from the nation's mix can exceed "
+    "it.{other}",
+    "corrected": "The estimated groups are corrected by the {known:,} people whose group is known. "
+    "They are taken to be like the others with the same label, decision and probabilities. The "
+    "more of them there are, the less the figures depend on the probabilities being right.",
     "weighted": "Who has a known group depends on the label or the decision. So each of those "
     "{known:,} people stands for others with the same label and decision, of whom they are taken "
     "to be a random sample. The counts are as recorded, and the rates are weighted.",
 }
+
+MATCHED = {"last_name": "last names", "first_name": "first names", "place": "places"}
 
 
 def shown_bands(figures: Figures) -> pd.DataFrame:
@@ -163,12 +156,24 @@ def _remarks(figures: Figures, about: Row, groups: pd.DataFrame) -> Iterator[Tex
     if groups["compared"].sum() > 1 and pd.notna(about["worst_group"]):
         yield Text(_worst_off(figures, about))
     if source := SOURCES.get(about["source"]):
-        other = f", which gives an impact ratio of {other:.2f}" if pd.notna(other) else ""
-        yield Text(source.format(known=about["known"], other=other))
+        weighting = (
+            " Weighting each person by their probabilities is common, but understates gaps. Here "
+            f"it gives an impact ratio of {other:.2f}."
+            if pd.notna(other)
+            else ""
+        )
+        yield Text(source.format(known=about["known"], other=weighting))
+    if rates := about["match_rates"]:
+        found = ", ".join(f"{rate:.1%} of {MATCHED[kind]}" for kind, rate in rates.items())
+        yield Text(
+            f"Found in the 2020 US Census tables: {found}. Where one is blank or isn't listed, "
+            "the estimate rests on what is left.",
+            brief=not about["combined"],
+        )
 
 
 def _four_fifths(figures: Figures, about: Row) -> str:
-    ratio, other, rule = about["impact_ratio"], about["weighted_ratio"], about["four_fifths"]
+    ratio, rule = about["impact_ratio"], about["four_fifths"]
     ends = likely(about["impact_ratio_low"], about["impact_ratio_high"], ".2f")
     sentence = f"The lowest selection rate is {ratio_text(ratio)} of the highest {ends}."
     parity = rows_about(figures.gaps, about).set_index("metric").loc[PARITY]
@@ -178,8 +183,8 @@ def _four_fifths(figures: Figures, about: Row) -> str:
     if rule in ("passes", "fails"):
         return f"{sentence} That {rule} the four-fifths rule."
     sentence += " So the true ratio may be on either side of four-fifths."
-    if pd.notna(other) and (ratio < FOUR_FIFTHS) != (other < FOUR_FIFTHS):
-        sentence += " Estimated groups can't settle that, however many people are audited."
+    if about["source"] == "probabilities":
+        sentence += " Estimated groups may not settle that, however many people are audited."
     return sentence
 
 
