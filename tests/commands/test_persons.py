@@ -6,9 +6,9 @@ import pytest
 
 import fairweigh
 from fairweigh import InputError
+from fairweigh.checks.people import find_persons
 from fairweigh.experiments.problem import Problem
 from fairweigh.workflows.loading import Reading
-from fairweigh.workflows.persons import find_persons
 from fairweigh.workflows.preparing import Plan
 
 
@@ -31,8 +31,6 @@ def sides(rows, done):
         (1.0, [], [], '"patient_id"'),
         (1.0, [], ["patient_id"], '"patient_id"'),
         (0.0, ["patient_id", "visit"], [], "by identical rows"),
-        (0.0, ["patient_id"], [], "nearly identical"),
-        (0.03, ["patient_id"], [], "nearly identical"),
     ],
 )
 def test_a_random_split_keeps_people_whole(tmp_path, prepared, noise, dropped, excluded, by):
@@ -40,7 +38,7 @@ def test_a_random_split_keeps_people_whole(tmp_path, prepared, noise, dropped, e
     rows.drop(columns=dropped).to_csv(tmp_path / "data.csv", index=False)
     done = prepared(tmp_path / "data.csv", "ill", Reading(exclude=excluded))
     trained, tested = sides(rows, done)
-    assert len(trained & tested) <= (2 if noise == 0.03 else 0)
+    assert not trained & tested
     assert len(done.test) == pytest.approx(200, abs=15)
     assert by in done.held_out
 
@@ -89,21 +87,34 @@ def test_a_test_file_must_hold_new_people(tmp_path, prepared):
 
 def test_compare_keeps_people_whole():
     rows = visits()
-    X, groups = rows.drop(columns=["ill", "patient_id"]), rows.index % 2
+    X, groups = rows.drop(columns="ill"), rows.index % 2
     labelled, hidden, test = Problem.read(X, rows["ill"], groups, None).split(0)
     assert not set(rows["patient_id"][test]) & set(rows["patient_id"][[*labelled, *hidden]])
     assert len(test) == 200
 
 
 def test_coin_flips_are_not_learned(tmp_path, run, report):
-    visits(150, 6).drop(columns="patient_id").to_csv(tmp_path / "data.csv", index=False)
+    visits(150, 6).to_csv(tmp_path / "data.csv", index=False)
     run("train", tmp_path / "data.csv", "--label", "ill", "--holdout", 0.4, "--out", tmp_path)
     assert report(tmp_path)["overall"][0]["accuracy"] < 0.65
 
 
-def test_codes_that_keep_to_one_label_are_people_whatever_their_name(tmp_path, prepared):
+def test_near_copies_link_nobody_and_are_warned_of():
+    rows = visits()
+    with pytest.warns(fairweigh.FairweighWarning, match='1,000 rows match .* but "visit"'):
+        assert not find_persons(rows.drop(columns=["ill", "patient_id"]), rows["ill"].to_numpy()).by
+
+
+def test_people_who_share_a_surname_are_not_linked():
+    rows = visits(1000, 1).drop(columns="patient_id")
+    rows["last_name"] = "Mc" + rows["trait_0"].astype(str)
+    assert not find_persons(rows.drop(columns="ill"), rows["ill"].to_numpy()).by
+
+
+def test_codes_that_keep_to_one_label_are_asked_about(tmp_path, prepared):
     rows = visits(60, 15, noise=9.0)
-    rows.rename(columns={"patient_id": "who"}).to_csv(tmp_path / "data.csv", index=False)
-    done = prepared(tmp_path / "data.csv", "ill")
-    assert not set.intersection(*sides(rows, done))
-    assert done.set_aside["who"] == "it is an identifier"
+    rows.rename(columns={"patient_id": "who"}).to_csv(file := tmp_path / "data.csv", index=False)
+    with pytest.raises(InputError, match='same "who" nearly always have the same label'):
+        prepared(file, "ill")
+    assert not set.intersection(*sides(rows, prepared(file, "ill", split_by_person="who")))
+    assert set.intersection(*sides(rows, prepared(file, "ill", keep=["who"])))

@@ -46,10 +46,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=60, database=Non
         ("children", RANDOM.choice(["0", "1", "2", "3+"], 400), "category"),
         ("code", pd.Categorical(["1.5", "2.5"] * 200), "category"),
         ("tags", [["a"], ["b", "c"]] * 200, "category"),
-        ("row", range(400), "it is an identifier"),
-        ("CustomerID", RANDOM.integers(10**9, size=400), "it is an identifier"),
-        ("E-mail", [f"{number % 40}@example.org" for number in range(400)], "an identifier"),
-        ("patient_id", RANDOM.integers(40, size=400), "it is an identifier"),
+        ("zip", RANDOM.choice([60619, 60614, 2134], 400), "category"),
         ("shop_id", RANDOM.integers(40, size=400).astype(str), "category"),
         ("phone_calls", RANDOM.integers(900, size=400), "number"),
         ("email", ["yes", "no"] * 200, "category"),
@@ -73,9 +70,9 @@ def test_a_stray_value_among_numbers_is_named(stray, message):
 
 def test_left_out_columns_are_reported_and_not_needed():
     X = pd.DataFrame({"amount": AMOUNTS})
-    more = X.assign(id=X.index, country="UK", note=X.index.map("Note {}".format))
+    more = X.assign(country="UK", note=X.index.map("Note {}".format))
     features = Features.fit(more, {})
-    assert list(features.left_out) == ["id", "country", "note"]
+    assert list(features.left_out) == ["country", "note"]
     np.testing.assert_array_equal(features.encode(X), Features.fit(X, {}).encode(X))
     with pytest.raises(InputError, match=r'No column can be learned from. "country"'):
         Features.fit(more[["country"]], {})

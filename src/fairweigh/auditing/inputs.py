@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairweigh.checks.identifiers import is_identifier, mentions_identifier
+from fairweigh.checks.identifiers import is_identifier
 from fairweigh.common import limits
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.dataset import Dataset
@@ -62,8 +62,7 @@ def read_inputs(table: pd.DataFrame, rows: Codes) -> tuple[list[Input], list[str
     inputs, left_out = [], []
     for heading, column in table.iloc[rows].items():
         name = name_for(heading)
-        identifies = mentions_identifier(name) and column.astype(str).nunique() > 2
-        if found := None if identifies else _input(name, column):
+        if found := _input(name, column):
             inputs.append(found)
         else:
             left_out.append(name)
@@ -75,7 +74,7 @@ def name_for(heading: object) -> str:
 
 
 def _input(name: str, column: pd.Series) -> Input | None:
-    if is_identifier(name, column, MOST_LEVELS) or is_free_text(name, column, MOST_LEVELS + 1):
+    if is_identifier(name, column) or is_free_text(name, column, MOST_LEVELS + 1):
         return None
     kind, column, _ = read_values(name, column)
     if kind == "date":

@@ -1,131 +1,190 @@
-"""Columns that show sex, race, ethnicity or religion, and copies of a column of groups."""
+"""Columns that show sex, race, ethnicity or religion, or that stand in for the groups of a fit."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from fairweigh.checks.finding import Finding
+from fairweigh.data.dataset import Dataset
 from fairweigh.data.refusals import is_no_answer
-from fairweigh.data.values import as_floats, is_number
-from fairweigh.files.spelling import key_of, merged, words_of
+from fairweigh.data.values import Codes, as_floats, has_fractions, is_number
+from fairweigh.files.frames import read_values
+from fairweigh.files.spelling import POSTCODE, key_of, merged, words_of
+
+SHOWS = "it shows"  # starts the reason for leaving out a protected column
+MOST_CODES = 30
+LEAST_COMPARED, MOST_COMPARED = 30, 2000  # rows, to find a copy of the groups
+LEAST_AGREEMENT, LEAST_CORRELATION = 0.95, 0.999
 
 
 class AttributeWords(NamedTuple):
     """The words for one attribute, as patterns."""
 
-    names: str  # of its column
-    hints: str  # vaguer names, which count only if the values name its groups
-    groups: str
+    names: str  # of the attribute
+    groups: str  # of its groups, which mean nothing else
+    homonyms: str  # of its groups, and of other things too
 
 
 _ATTRIBUTES = {
     "sex or gender": AttributeWords(
-        "sex|gender|gndr|sexe|sexo|geschlecht|g[eé]nero",
-        "gen|m f|title|salutation|honorific|prefix|pronouns?|personal status",
-        "(?:fe)?males?|(?:wo)?m[ae]n|non ?binary|transgender|intersex|boy|girl|masculine?o?"
-        "|f[eé]m[ei]nine?o?|homme|femme|hombre|mujer|m[aä]nnlich|weiblich|mann|frau|mrs?|s?he",
+        r"\w*(?<!es|us|le|ni)sex[eo]?|\w*ge?nde?r|gender\w+|geschlecht|g[eé]nero|m f",
+        r"\w*female|(?:is|sex)?male|wom[ae]n|non ?binary|masculine?o?|f[eé]m[ei]nine?o?|homme|femme"
+        "|hombre|mujer|m[aä]nnlich|weiblich|mrs?|she",
+        "m[ae]n|boy|girl|mann|frau|ms|miss|he",
     ),
     "race or ethnicity": AttributeWords(
-        "race|racial|rac ?1 ?p|ethnicity|ethnic|ethn|ethnie|raza|ra[cç]a",
-        "eth|eeoc?|ancestry|skin",
-        "white|black|asian|hispanic|hispan|hisp|latin[oaxe]|caucasian|african|afam|indian|islander"
-        "|hawaiian|indigenous|aboriginal|native ?american|alaskan?|aian|nhpi|aapi|m[aā]ori|arab"
-        "|roma|chinese|pakistani|bangladeshi|caribbean|multiracial|minority|bame|bipoc|urm"
-        "|wht|blk|hsp|branc[ao]|pret[ao]|pard[ao]",
+        r"race|racial|rac ?(?:1 p|blk|wht|asn|aian)|\w*ethnic\w*|ethn|ethnie|raza|ra[cç]a",
+        r"\w*hispanic|hisp|latin[oaxe]|caucasian|african american|afam|aian|nhpi|aapi|m[aā]ori"
+        "|asian|native american|aboriginal|indigenous|islander|multiracial|minority|bame|bipoc|urm"
+        "|hsp",
+        "white|black|wht|blk",
     ),
     "religion": AttributeWords(
-        "religion|religious|relig|faith|konfession",
-        "denomination|creed|belief|church",
+        r"\w*religi\w*|relig|konfession",
         "christian|catholic|protestant|muslim|islam|jewish|jew|judaism|hindu|sikh|buddhist|atheist"
-        "|agnostic|orthodox|anglican|evangelical|mormon|baptist|methodist",
+        "|anglican|evangelical|mormon|baptist|methodist",
+        "agnostic|orthodox",
     ),
 }
-_ANY_HINT = r"^group$|\b(?:demographics?|protected)\b"
-# Words that change nothing of what a name says.
-_FILLER = (
-    "is|non|not|or|of|at|as|nh|and|co|applicant|borrower|customer|client|patient|employee|candidate"
-    "|person|user|student|member|self|reported|identified|identity|assigned|birth|legal|derived"
-    "|observed|code|coded|cd|id|cat|category|group|grp|name|desc|label|type|class|flag|ind|dummy"
-    "|binary|bin|num|enc|encoded|origin|background|affiliation|belief|american|pacific|native|amer"
-    "|pac|eskimo|alone|primary|head|hh|eeoc?|hmda|rac|[0-9]"
-)
-_CHANCE = (
-    "p|pr|prob|proba|probability|chance|likelihood|pct|percent|share|bisg|bifsg|proxy|pred"
-    "|predicted|inferred|imputed|est|estimated|score|post|posterior"
-)
+_COLOURS = "white|black"  # the homonyms that count in a column's name
+_PROBABILITY = "p|pr|prob|proba|probability|pct|percent|share|pred|posterior|proxy"
 # As tools that estimate race from a name and an address write their columns.
-_ESTIMATE = rf"\bbif?sg\b|^(?:{_CHANCE}) ?(?:api|whi|bla|his|asi)$|^pred oth$"
-_REST = "other|unknown|missing|nan|none|mixed|multi|multiple|api|[a-z]{1,2}"  # of one-hot columns
-_MOST_CODES = 30
-_LEAST_AGREEMENT = 0.95
+_RACE_ESTIMATE = rf"\bbif?sg\b|^(?:{_PROBABILITY}) ?(?:api|whi|bla|his|asi)$|^pred oth$"
+_PLACE = re.compile(
+    rf"\b(?:{POSTCODE}|zcta|tract|block ?group|geoid|fips|county|city|town|borough|district|msa"
+    r"|precinct|neighbou?rhood)(?: (?:code|name|id|\d+))?$"
+)
+_COORDINATE = re.compile(r"\b(?:latitude|longitude)\b|^(?:lat|lon|lng)$")
+
+
+def find_protected(X: pd.DataFrame) -> Iterator[Finding]:
+    for name, values in X.items():
+        if attribute := protected_attribute(name, values):
+            yield Finding(name, "protected", f"{SHOWS} {attribute}")
+
+
+def find_group_proxies(X: pd.DataFrame, data: Dataset) -> Iterator[Finding]:
+    """The columns of `X`, whose rows are `data`'s, that repeat its groups or say where people live.
+
+    A fit that sees groups would give a place points for the race of those who live there.
+    """
+    for attribute, groups in data.groups.items():
+        rows = np.flatnonzero(groups.notna())[:MOST_COMPARED]
+        for name, values in X.iloc[rows].items():
+            if name == attribute or is_copy(values, groups.iloc[rows]):
+                yield Finding(name, "protected", f'{SHOWS} the groups of "{attribute}"')
+    for table in data.probabilities.values():
+        rows = np.flatnonzero(table.notna().all(axis="columns"))[:MOST_COMPARED]
+        for name, values in X.iloc[rows].items():
+            if _is_among(values, table.iloc[rows]):
+                yield Finding(name, "protected", f"{SHOWS} a group's probability")
+    for name, values in X.items() if data.attributes else ():
+        if is_place(name, values) or (data.place is not None and _is_same(values, data.place)):
+            yield Finding(name, "protected", "it is a place, and this fit uses groups")
 
 
 def protected_attribute(name: str, values: pd.Series) -> str | None:
-    """What a column shows, if its name and its values both say that it is protected.
+    """The attribute that a column shows, if any.
 
-    >>> sex, distance = pd.Series(["F", "M"]), pd.Series([5, 10, 21.1])
-    >>> protected_attribute("Gender", sex), protected_attribute("race_distance", distance)
+    Its name has the word and it has few values, or it holds a group's probabilities, or its values
+    are the groups' own names.
+
+    >>> sex, minutes = pd.Series([1, 2] * 50), pd.Series(range(100))
+    >>> protected_attribute("Q3_gender", sex), protected_attribute("race_minutes", minutes)
     ('sex or gender', None)
     """
     if values.dtype.kind in "mM":
         return None
     words = words_of(name)
-    for attribute, vocabulary in _ATTRIBUTES.items():
-        estimate = "race" in attribute and bool(re.search(_ESTIMATE, words))
-        mentioned = estimate or re.search("|".join([*vocabulary, _ANY_HINT]), words)
-        if mentioned and _shows(words, values, vocabulary, estimate):
+    answers = _answers(values) if values.dtype.kind == "O" else pd.Series(dtype=int)
+    for attribute, (names, groups, homonyms) in _ATTRIBUTES.items():
+        is_race = attribute.startswith("race")
+        named = "|".join([groups, _COLOURS] if is_race else [groups])
+        estimate = is_race and re.search(_RACE_ESTIMATE, words)
+        if _name_groups(answers, groups, homonyms):
+            return attribute
+        if (estimate or _names_a_probability(words, names, named)) and _are_shares(name, values):
+            return attribute
+        if re.search(rf"\b(?:{names}|{named})\b", words) and _are_few(values):
             return attribute
     return None
 
 
-def _shows(words: str, values: pd.Series, vocabulary: AttributeWords, estimate: bool) -> bool:
-    """The vaguer the name, the plainer the values must be."""
-    names, hints, groups = vocabulary
-    # Names may run their words together, as in "isfemale".
-    bare, spare = words.replace(" ", "")[:60], f"(?:{_FILLER}|{_CHANCE}|{names})"
-    the_attribute = re.fullmatch(f"{spare}*(?:{names}){spare}*", bare)  # "applicant_sex"
-    one_group = re.fullmatch(f"{spare}*(?:{groups})(?:{spare}|{groups})*", bare)  # "p_black"
-    one_hot = re.fullmatch(f"(?:(?:{_FILLER}|{_CHANCE}) )*(?:{names}) (?:{_REST})", words)
-    hinted = re.search(rf"\b(?:{names}|{hints})\b|{_ANY_HINT}", words) or re.match(names, bare)
-    plain = the_attribute or one_group or estimate
-    return bool(
-        ((plain or one_hot) and _are_chances(values, words))
-        or (the_attribute and _are_codes(values))
-        or ((plain or hinted) and _name_groups(values, groups))
-    )
+def is_place(name: str, values: pd.Series) -> bool:
+    """
+    >>> [is_place(name, pd.Series([60619, 60614, 60601])) for name in ("home_zip", "city_mpg")]
+    [True, False]
+    """
+    words = words_of(name)
+    if _COORDINATE.search(words):
+        return is_number(values)
+    is_quantity = is_number(values) and (has_fractions(values) or values.max() < 100)
+    # A tract may be written 4501.02, and "years_in_city" and "same_county" are no places.
+    return bool(_PLACE.search(words)) and ("tract" in words or not is_quantity) and _vary(values)
+
+
+def _vary(values: pd.Series) -> bool:
+    """Whether there are more answers than yes and no."""
+    return not set(_answers(values).index) <= {"0", "1", "y", "n", "yes", "no"}
 
 
 def _answers(values: pd.Series) -> pd.Series:
     """The rows of each common value, by its key, without those that give no answer."""
-    counts = values.dropna().astype(str).value_counts()[: 10 * _MOST_CODES]
-    counts = counts[[not is_no_answer(value) for value in counts.index]]
-    return counts.groupby(list(map(key_of, counts.index))).sum()
+    counts = values.dropna().astype(str).value_counts().iloc[: 10 * MOST_CODES]
+    counts = counts[np.array([not is_no_answer(value) for value in counts.index], bool)]
+    return counts.groupby(np.array([key_of(value) for value in counts.index], object)).sum()
 
 
-def _are_chances(values: pd.Series, words: str) -> bool:
-    """Yes or no, or the chance of yes."""
-    if not is_number(values):
-        keys = set(_answers(values).index)
-        return len(keys) > 1 and keys <= {"0", "1", "2", "y", "n", "yes", "no", "t", "f"}
-    numbers = as_floats(values.dropna())
-    most = 100 if re.search(rf"\b(?:{_CHANCE})\b|^pct", words) else 1
-    distinct = len(np.unique(numbers))
-    return distinct == 2 or (distinct > 2 and numbers.min() >= 0 and numbers.max() <= most)
+def _are_few(values: pd.Series) -> bool:
+    """Whether there are few enough to be codes. Two numbers may have been standardised."""
+    answers = _answers(values)
+    common = answers.nlargest(MOST_CODES).sum() >= 0.99 * answers.sum()  # some may be written in
+    return len(answers) == 2 or (len(answers) > 2 and common and not has_fractions(values))
 
 
-def _are_codes(values: pd.Series) -> bool:
-    keys = _answers(values).index
-    short = [re.fullmatch(r"-?\d{1,4}|[a-z]\d?|[a-z]{2,3}|\d{4}-\d", key) for key in keys]
-    return 1 < len(keys) <= _MOST_CODES and sum(map(bool, short)) > len(keys) / 2
+def _name_groups(answers: pd.Series, groups: str, homonyms: str) -> bool:
+    """Whether most rows name a group, and not only as white and black may name paints."""
+    words = answers.index.astype(str).str.replace("_", " ")
+    if len(answers) < 2 or not any(re.search(rf"\b(?:{groups})\b", key) for key in words):
+        return False
+    named = [bool(re.match(rf"(?:not? |non.)?(?:{groups}|{homonyms})\b", key)) for key in words]
+    short = np.array([len(key.split()) <= 6 for key in words])
+    return bool(len(answers) <= 3 * MOST_CODES and answers[short & named].sum() > answers.sum() / 2)
 
 
-def _name_groups(values: pd.Series, groups: str) -> bool:
-    """Whether many of the rows name a group. F and M name one only as a pair."""
-    counts = _answers(values)
-    named = [bool(re.search(rf"\b(?:{groups})s?\b", key.replace("_", " "))) for key in counts.index]
-    initials = "male" in groups and counts.reindex(["f", "m"]).sum(skipna=False) > counts.sum() / 2
-    return len(counts) > 1 and (initials or counts[named].sum() > counts.sum() / 4)
+def _names_a_probability(words: str, names: str, groups: str) -> bool:
+    """As "black", "tract_pct_black", "female_prob" and "race_other" do, but not "blackPerCap"."""
+    before, after = rf"\b(?:{_PROBABILITY}) ?(?:{groups})\b", rf"(?:{groups}) ?(?:{_PROBABILITY})$"
+    return bool(re.search(rf"^(?:{groups})$|{before}|{after}|\b(?:{names})\b", words))
+
+
+def _are_shares(name: str, values: pd.Series) -> bool:
+    """Whether a column holds numbers from 0 to 1, or to 100 if its name speaks of a probability."""
+    kind, numbers, _ = read_values(name, values)
+    if kind != "number" or not numbers.notna().any():
+        return False
+    in_per_cent = re.search(rf"\b(?:{_PROBABILITY}|bif?sg)\b|^pct", words_of(name))
+    shares = as_floats(numbers.dropna()) / (100 if in_per_cent else 1)
+    return bool(0 <= shares.min() < shares.max() <= 1)
+
+
+def _is_among(values: pd.Series, probabilities: pd.DataFrame) -> bool:
+    """Whether a column is one of these, on any scale."""
+    if values.dtype.kind not in "iuf" or len(values) < LEAST_COMPARED:
+        return False
+    numbers = pd.Series(as_floats(values), probabilities.index).reset_index(drop=True)
+    with np.errstate(all="ignore"):  # a constant has no correlation
+        correlations = probabilities.reset_index(drop=True).corrwith(numbers)
+    return bool(correlations.abs().max() > LEAST_CORRELATION)
+
+
+def _is_same(values: pd.Series, place: pd.Series) -> bool:
+    first = slice(MOST_COMPARED)
+    pairs = zip(values.iloc[first].tolist(), place.iloc[first].tolist(), strict=True)
+    return values.name == place.name or all(key_of(one) == key_of(other) for one, other in pairs)
 
 
 def is_copy(values: pd.Series, groups: pd.Series) -> bool:
@@ -145,25 +204,30 @@ def is_copy(values: pd.Series, groups: pd.Series) -> bool:
     return _tells(theirs, own) or (few and _tells(own, theirs))
 
 
-def _codes(values: pd.Series) -> np.ndarray:
+def _codes(values: pd.Series) -> Codes:
+    """A code for each answer, and -1 where there is none."""
     if values.dtype.kind in "iufbmM":
         return np.asarray(pd.factorize(values)[0])
-    found = merged(values.astype(str) if values.dtype == object else values)
+    found = merged(values.map(str, na_action="ignore") if values.dtype == object else values)
     blank = np.array([*map(is_no_answer, found.categories[:1000]), False])
     rows = blank.take(found.codes % (len(found.categories) + 1), mode="clip")
     return np.where(rows, -1, found.codes)
 
 
-def _tells(known: np.ndarray, sought: np.ndarray) -> bool:
-    """Whether nearly every error of guessing the commonest value goes, once `known` is."""
+def _tells(known: Codes, sought: Codes) -> bool:
+    """Whether `known` removes nearly every error of guessing the commonest of `sought`.
+
+    That is Goodman and Kruskal's lambda.
+    """
     repeated = np.bincount(known)[known] > 1  # a value on one row alone tells that row by rote
     if not repeated.any():
         return False
     known, sought = known[repeated].astype(np.int64), sought[repeated]
-    pairs, counts = np.unique(known * (sought.max() + 1) + sought, return_counts=True)
+    width = int(sought.max()) + 1
+    pairs, counts = np.unique(known * width + sought, return_counts=True)
     right = np.zeros(known.max() + 1, int)
-    np.maximum.at(right, pairs // (sought.max() + 1), counts)
-    blind_errors = repeated.sum() - np.bincount(sought).max()
+    np.maximum.at(right, pairs // width, counts)
+    errors, blind_errors = len(known) - right.sum(), len(known) - np.bincount(sought).max()
     # With fewer errors to remove, chance could do it.
-    enough = blind_errors >= 8 + min(np.count_nonzero(right), repeated.sum() / 8)
-    return bool(enough and repeated.sum() - right.sum() <= (1 - _LEAST_AGREEMENT) * blind_errors)
+    enough = blind_errors >= 8 + min(np.count_nonzero(right), len(known) / 8)
+    return bool(enough and errors <= (1 - LEAST_AGREEMENT) * blind_errors)

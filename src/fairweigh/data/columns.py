@@ -10,20 +10,22 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from fairweigh.checks.identifiers import is_identifier, is_personal
-from fairweigh.checks.protected import protected_attribute
 from fairweigh.common.errors import InputError
-from fairweigh.data.texts import as_texts, is_free_text
-from fairweigh.data.values import Floats, as_floats
-from fairweigh.files.frames import MOST_CATEGORIES, NUMERIC, kind_of, read_as, read_values
+from fairweigh.data.texts import as_texts, is_free_text, is_personal
+from fairweigh.data.values import as_floats, has_fractions
+from fairweigh.files.frames import MOST_CATEGORIES, NUMERIC, read_as, read_values
 from fairweigh.files.inference import Kind
-from fairweigh.files.spelling import NO_TEXT, POINTED_CODE, WHOLE_WITH_POINT, key_of
+from fairweigh.files.spelling import (
+    NO_TEXT,
+    POINTED_CODE,
+    WHOLE_WITH_POINT,
+    key_of,
+    names_a_postcode,
+)
 
 BLANK = ""  # the key of a missing category
 OTHER = -1  # the code of a rare or unseen category
 CODE = re.compile(r"0\d{1,30}|\d{16,30}")  # digits that are no quantity
-SHOWS = "it shows"  # starts the reason for leaving out a protected column
-IDENTIFIER = "it is an identifier"
 UNREPEATED = "its values hardly repeat, as with identifiers or free text"
 FREE_TEXT = "it is free text"
 
@@ -105,26 +107,14 @@ class InputColumn:
         return parsed.dt.tz_localize("UTC") if self.kind == "date" else parsed
 
 
-def read_column(name: str, values: pd.Series, keep: bool = False) -> InputColumn | str:
-    """Decide how to read a training column, or give the reason for leaving it out.
-
-    An identifier, or a column of sex, race or the like, is left out unless `keep` is set.
-    """
-    if not keep and is_identifier(name, values, MOST_CATEGORIES):
-        # A résumé that starts with an address passes for one.
-        return FREE_TEXT if is_free_text(name, values) else IDENTIFIER
+def read_column(name: str, values: pd.Series) -> InputColumn | str:
+    """Decide how to read a training column, or give the reason why it can teach nothing."""
     kind, read, notation = read_values(name, values)
-    if not keep and (attribute := protected_attribute(name, read)):
-        return f"{SHOWS} {attribute}"
-    if kind == "category":
+    is_postcode = kind == "number" and names_a_postcode(name) and not has_fractions(read)
+    if kind == "category" or is_postcode:
         return _read_categories(name, values)
     column = InputColumn(name, kind, notation=notation)
-    numbers = column.encode(read)[0]
-    distinct = pd.unique(numbers)
-    if len(distinct) == 1:
-        return "it is constant"
-    serial = kind == "number" and not keep and _are_serial(distinct, len(numbers))
-    return IDENTIFIER if serial else column
+    return column if len(pd.unique(column.encode(read)[0])) > 1 else "it is constant"
 
 
 def _read_categories(name: str, values: pd.Series) -> InputColumn | str:
@@ -147,13 +137,6 @@ def _read_categories(name: str, values: pd.Series) -> InputColumn | str:
         return FREE_TEXT if is_free_text(name, values) else UNREPEATED
     other_share = float(1 - kept.sum() / len(values))
     return InputColumn(name, "category", kept.index.tolist(), other_share, folds_missing=True)
-
-
-def _are_serial(distinct: np.ndarray, rows: int) -> bool:
-    """Whole numbers that never repeat, where chance says that they would."""
-    if len(distinct) < rows or (distinct % 1 != 0).any():
-        return False
-    return bool(rows**2 / 2 / (np.ptp(distinct) + 1) > 20)
 
 
 def _factorized(values: pd.Series) -> tuple[np.ndarray, list[object]]:
@@ -187,11 +170,3 @@ def _date_parts(dates: pd.Series) -> np.ndarray:
     days = (dates - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds() / 86_400
     parts = [days, dates.dt.month, dates.dt.day_of_week, dates.dt.hour]
     return np.stack([as_floats(part) for part in parts])
-
-
-def as_numbers(column: pd.Series) -> Floats:
-    """Numbers that keep a column's order, or else its categories' codes. NaN is missing."""
-    if (kind := kind_of(column)) in ("number", "date"):
-        return np.asarray(InputColumn(str(column.name), kind).encode(column)[0])
-    codes = (column.astype("str") if column.dtype == object else column).factorize()[0]
-    return np.where(codes < 0, np.nan, codes)

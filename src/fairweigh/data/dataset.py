@@ -10,10 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairweigh.checks.protected import is_copy
 from fairweigh.common import limits
-from fairweigh.common.errors import FairweighWarning, InputError, listing, missing_column
-from fairweigh.data.columns import SHOWS
+from fairweigh.common.errors import FairweighWarning, InputError, listing
 from fairweigh.data.decisions import has_decision
 from fairweigh.data.groups import Bins, read_groups
 from fairweigh.data.labels import class_array, classes_of, read_labels
@@ -34,7 +32,6 @@ from fairweigh.data.segments import Segments, read_segments
 from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, as_floats, has_fractions, is_number
 from fairweigh.files.spelling import NO_TEXT, key_of
 
-LEAST_COMPARED, MOST_COMPARED = 30, 2000  # rows, to find a copy of the groups
 MOST_PAIRED = 20_000  # rows, to tell whether labels go with them by index or by position
 SURELY_APART = 3  # standard errors
 
@@ -321,27 +318,6 @@ class Dataset:
         codes = known.codes.to_numpy()
         probabilities[codes >= 0] = np.eye(len(names))[codes[codes >= 0]]
         return probabilities
-
-    def among(self, X: pd.DataFrame, keep: Collection[str] | None) -> dict[str, str]:
-        """The columns of `X` that hold these groups or their probabilities, with the reason."""
-        if absent := [name for name in keep or () if name not in X]:
-            raise missing_column(absent[0], X.columns)
-        spare = [(name, column) for name, column in X.items() if name not in (keep or ())]
-        found = {}
-        for attribute, groups in self.groups.items():
-            rows = np.flatnonzero(groups.notna())[:MOST_COMPARED]
-            for name, column in spare:
-                if name == attribute or is_copy(column.iloc[rows], groups.iloc[rows]):
-                    found[name] = f'{SHOWS} the groups of "{attribute}"'
-        for table in self.probabilities.values():
-            told = table.reset_index(drop=True).dropna()[:MOST_COMPARED]
-            for name, column in spare:
-                if column.dtype.kind in "iuf" and len(told) >= LEAST_COMPARED:
-                    numbers = pd.Series(as_floats(column.iloc[told.index]), told.index)
-                    with np.errstate(all="ignore"):  # a constant has no correlation
-                        if told.corrwith(numbers).abs().max() > 0.999:
-                            found[name] = f"{SHOWS} a group's probability"
-        return found
 
 
 def read_people(ids: pd.Series) -> pd.Series:

@@ -1,6 +1,6 @@
 """A table as features in [0, 1]: one-hot categories, then ramps, then flags for missing numbers."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -109,10 +109,10 @@ class Features:
         self.width = len(self.sources)
 
     @classmethod
-    def fit(cls, X: pd.DataFrame, left_out: Mapping[str, str], keep: Collection[str] = ()) -> Self:
-        """`left_out` are columns that the caller rules out, and `keep` protected ones to use."""
+    def fit(cls, X: pd.DataFrame, left_out: Mapping[str, str]) -> Self:
+        """`left_out` are the columns that the checks rule out, each with its reason."""
         limits.check(X.shape[1], limits.COLUMNS, "columns")
-        read = {n: left_out.get(n) or read_column(n, one_named(X, n), n in keep) for n in X}
+        read = {n: left_out.get(n) or read_column(n, one_named(X, n)) for n in X}
         columns = [one for one in read.values() if isinstance(one, InputColumn)]
         left_out = {name: why for name, why in read.items() if isinstance(why, str)}
         if not columns:

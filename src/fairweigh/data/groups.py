@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.checks.protected import protected_attribute
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing, missing_column
 from fairweigh.data.labels import USUAL, class_key
@@ -177,7 +176,7 @@ def _no_answers(groups: list[str], name: str) -> list[str]:
     """Elsewhere "NA" may be a region or a race, and "None" a religion, but neither is a sex."""
     found = [group for group in groups if is_no_answer(group)]
     doubtful = [group for group in groups if key_of(group) in (*MAYBE_MISSING, "u")]
-    if doubtful and "sex" in (protected_attribute(name, pd.Series(groups)) or ""):
+    if doubtful and re.search(r"sex|gender|\bfemale\b", " ".join([name, *groups]).lower()):
         return list({*found, *doubtful})
     return found
 

@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairweigh.checks.identifiers import is_identifier, mentions_identifier
 from fairweigh.data.values import Codes, Floats
 from fairweigh.files.spelling import name_of
 
@@ -23,6 +22,14 @@ _UNSEEN = r"[\p{Cf}\x{FE0E}\x{FE0F}]"  # soft hyphens, joiners, and an emoji's s
 STOCK_SHARE, STOCK_ROWS = 0.02, 10
 LEAST_WORDS, SURE_WORDS = 4, 12  # in the average text. Between them, it may be a name or address.
 _NAMES_OR_PLACES = re.compile(r"name|address|street", re.I)
+_PERSONAL = re.compile(
+    r"[\w.+'-]{1,64}@[\w-]{1,63}\.\w\w|^@\w{2,30}$|linkedin\.com/in/"  # email and profiles
+    r"|^\+\d[\d ().-]{8,20}$|^(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}\b"  # telephones
+    r"|^\d{3}-\d\d-\d{4}$|^[a-z]{2} ?\d\d ?\d\d ?\d\d ?[a-d]$"  # US and UK national IDs
+    r"|^(?:[\dx*]{4}[ -]){3}\d{4}$"  # cards
+    r"|^[a-z]{2}\d\d ?[a-z\d]{4}(?: ?\d){7}[ a-z\d]{0,27}$",  # bank accounts
+    re.I,
+)
 
 
 class Words(NamedTuple):
@@ -51,6 +58,15 @@ def _text(value: object) -> str:
     return "" if text.isspace() else text.encode(errors="replace").decode()
 
 
+def is_personal(text: str) -> bool:
+    """Whether a text is, or holds, what can only identify someone.
+
+    >>> [is_personal(text) for text in ("Ann <ann@example.org>", "(555) 010-4477", "10-19")]
+    [True, True, False]
+    """
+    return bool(_PERSONAL.search(text[:300]))
+
+
 def is_free_text(name: str, values: pd.Series, least_distinct: int = 2) -> bool:
     """Whether a column holds prose, and not names, addresses or fewer kinds than `least_distinct`.
 
@@ -69,8 +85,8 @@ def is_free_text(name: str, values: pd.Series, least_distinct: int = 2) -> bool:
     if length >= SURE_WORDS or length < LEAST_WORDS:
         return length >= SURE_WORDS and len(texts) > 1
     capitals = sum(word.istitle() or word[0].isdigit() for word in words) / len(words)
-    named = mentions_identifier(name) or _NAMES_OR_PLACES.search(name)
-    identifies = named or capitals > 0.6 or is_identifier(name, pd.Series(texts), len(values))
+    personal = 2 * sum(map(is_personal, starts.to_pylist())) > len(starts)
+    identifies = _NAMES_OR_PLACES.search(name) or capitals > 0.6 or personal
     return len(texts) >= least_distinct and not identifies
 
 

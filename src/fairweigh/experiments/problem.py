@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from fairweigh.checks.people import find_persons
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.groups import Bins, read_groups
@@ -19,7 +20,6 @@ from fairweigh.data.rows import is_indexed, row_order, take
 from fairweigh.data.values import UNKNOWN
 from fairweigh.modalities.base import Modality
 from fairweigh.modalities.choosing import modality_of
-from fairweigh.workflows.persons import find_persons
 
 TEST_SHARE = 0.2  # of the rows that have a label
 LABELLED_SHARE = 0.16  # of all rows

@@ -23,6 +23,7 @@ BOOLEANS = {"true": "1", "false": "0"}
 WHOLE_WITH_POINT = r"^(-?\d+)\.0+$"
 # Among codes like this one, as in a list of diagnoses, 250, 250.0 and 250.00 are three.
 POINTED_CODE = r"\d\.\d*[1-9]|[a-zA-Z]\d"
+POSTCODE = "zip(?: ?code)?|post(?:al)? ?code|plz"  # in a column's name
 
 
 @lru_cache(4096)  # each call to `predict` meets the same few categories
@@ -89,6 +90,14 @@ def words_of(name: str) -> str:
     """
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced))
+
+
+def names_a_postcode(name: str) -> bool:
+    """
+    >>> [names_a_postcode(name) for name in ("ZIP5", "home_postal_code", "zip_median_income")]
+    [True, True, False]
+    """
+    return bool(re.search(rf"\b(?:{POSTCODE})(?: \d)?$", words_of(name)))
 
 
 def names_a_birth(name: str) -> bool:

@@ -1,7 +1,7 @@
 """What a kind of data must supply: batches, augmentation and an encoder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -47,7 +47,6 @@ class Setup:
     encoder: Any = None
     augmentation: Callable[[Tensor], Tensor] | None = None
     options: dict[str, Any] | None = None
-    keep: Collection[str] = ()
     ruled_out: Mapping[str, str] = field(default_factory=dict)  # columns, each with the reason
     text: Sequence[str] = ()  # the columns to read as free text
 

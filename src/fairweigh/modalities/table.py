@@ -43,7 +43,7 @@ class Tabular(Modality):
             raise InputError(
                 "For a table, `encoder` must be a torch module, and `augmentation` needs one."
             )
-        return cls(Features.fit(X, setup.ruled_out, setup.keep))
+        return cls(Features.fit(X, setup.ruled_out))
 
     def source(self, X: pd.DataFrame, stem: nn.Module, device: torch.device) -> Source:
         return TableRows(self.features, np.ascontiguousarray(self.features.encode(X)), device)

@@ -18,6 +18,7 @@ from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.rule import Chances, Rule
 from fairweigh.checks.drift import profiles_of, spread
+from fairweigh.checks.screening import left_out_notes, screen
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.features import Features, one_named
@@ -170,7 +171,7 @@ class FairAdjuster(FairModel):
         drawn = drawn.drop(columns=parts.columns if parts else [])
         values = given.to_numpy(float)[rows]
         is_score = {n: "it is the score" for n, c in drawn.items() if np.array_equal(c, values)}
-        features = Features.fit(drawn, data.among(drawn, self.keep) | is_score, self.keep or ())
+        features = Features.fit(drawn, screen(drawn, data, self.keep) | is_score)
         if on_read:
             on_read(features)
 
@@ -214,7 +215,8 @@ class FairAdjuster(FairModel):
         rule = adjustment.rule(head, goal)
         inputs = np.c_[logits[:, selected], people.features]
         notes = [
-            *diagnostics.about_columns(features, encoded, data.label_codes, rng),
+            *left_out_notes(features.left_out),
+            *diagnostics.about_columns(features, encoded, data.label_codes),
             *diagnostics.too_sure(values[labelled], chosen),
             *about_codes,
             *adjustment.notes,

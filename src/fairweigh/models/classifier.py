@@ -21,6 +21,7 @@ from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, r
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.rule import Rule
 from fairweigh.checks.drift import profiles_of
+from fairweigh.checks.screening import screen
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.rows import matched, take
@@ -193,7 +194,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
 
         with seeded(from_leader(read_seed(self.random_state)), device), ExitStack() as files:
             encoding = self.encoder, self.augmentation, self.encoder_options
-            setup = Setup(device, *encoding, keep=self.keep or (), text=self.text or ())
+            setup = Setup(device, *encoding, text=self.text or ())
             weights = everyone.weights
             if not self.epochs:
                 # Only the default has a teacher, and so needs few unlabelled rows.
@@ -201,7 +202,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
                 weights = fitting.usable_weights(everyone, data["columns"] or 1, most)
             training = replace(everyone, features=None).reweighted(weights)
             kept = rows if weights.all() else take(rows, np.flatnonzero(weights))
-            ruled_out = training.among(kept, self.keep) if data["columns"] else {}
+            ruled_out = screen(kept, training, self.keep, setup.text) if data["columns"] else {}
             setup = replace(setup, ruled_out=ruled_out)
             modality = shared(lambda: kind.fit(kept, setup), device, kept, setup)
             bounds = modality.bounds(self.monotone) if self.monotone else None

@@ -7,9 +7,10 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from fairweigh.adjusting.adjust import Adjustment
-from fairweigh.checks.drift import drift
-from fairweigh.common.errors import InputError, listing
-from fairweigh.data.columns import SHOWS
+from fairweigh.checks.coverage import HARDLY
+from fairweigh.checks.finding import NumberedColumn, sampled_rows
+from fairweigh.checks.screening import coverage_notes, leak_notes
+from fairweigh.common.errors import InputError
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.features import Features
 from fairweigh.data.values import Codes, Floats, Mask
@@ -17,56 +18,12 @@ from fairweigh.data.values import Codes, Floats, Mask
 LEAST_ROWS = 50
 
 
-def about_columns(
-    features: Features, encoded: Floats, labels: Codes, rng: np.random.Generator
-) -> Iterator[str]:
-    known, rest = (
-        rng.permutation(np.flatnonzero(part))[:5000] for part in (labels >= 0, labels < 0)
-    )
-    names = [column.name for column in features.inputs]
-    if protected := [name for name, why in features.left_out.items() if why.startswith(SHOWS)]:
-        yield (
-            f"Left out, for showing a protected attribute: {listing(protected)}. "
-            "To use such a column on purpose, list it under `keep`."
-        )
-    yield from leaks(encoded[known], names, labels[known])
-    yield from shift(encoded[known], encoded[rest], names, features.categorical)
-
-
-def leaks(encoded: Floats, names: list[str], labels: np.ndarray) -> Iterator[str]:
-    """Columns that tell the label alone: sorted by one, neighbours nearly always share a class.
-
-    The rows must be in random order, or ties would keep the order of a file sorted by label.
-    """
-    sizes = np.bincount(labels)
-    if len(labels) < LEAST_ROWS or (sizes >= 10).sum() < 2:
-        return
-    found = []
-    for name, values in zip(names, encoded.T, strict=True):
-        ordered = labels[values.argsort(kind="stable")]
-        changes = np.bincount(ordered[1:][ordered[1:] != ordered[:-1]], minlength=len(sizes))
-        if (changes <= 1 + 0.1 * sizes).all():
-            found.append(name)
-    if found:
-        yield (
-            f"{listing(dict.fromkeys(found))} gives the label away. "
-            "Leave it out unless it is known at the time of the decision."
-        )
-
-
-def shift(
-    labelled: np.ndarray, unlabelled: np.ndarray, names: list[str], categorical: np.ndarray
-) -> Iterator[str]:
-    """Say where labelled rows differ from the rest, by more than chance and enough to matter."""
-    drifts = zip(names, map(drift, labelled.T, unlabelled.T, categorical), strict=True)
-    distances = {name: one.distance for name, one in drifts if one.matters(1e-4 / len(names))}
-    if distances:
-        worst = listing(sorted(distances, key=distances.__getitem__, reverse=True), most=3)
-        yield (
-            f"The labelled rows are not a random sample: they differ from the rest in {worst}. "
-            "Risks, accuracy and gaps are estimates for rows like the labelled ones. "
-            "Label a random sample to check the others."
-        )
+def about_columns(features: Features, encoded: Floats, labels: Codes) -> Iterator[str]:
+    """What the checks find in the inputs that are used."""
+    rows, names = sampled_rows(labels >= 0), [column.name for column in features.inputs]
+    columns = list(map(NumberedColumn, names, encoded[rows].T, features.categorical))
+    yield from leak_notes(columns, labels[rows])
+    yield from coverage_notes(columns, labels[rows])
 
 
 def weakness(plain: Adjustment, data: Dataset) -> Iterator[str]:
@@ -79,6 +36,8 @@ def weakness(plain: Adjustment, data: Dataset) -> Iterator[str]:
 
     truth, chosen = shares(data.label_codes, labelled), shares(plain.decisions, labelled)
     if plain.scorecard.offsets[0].any():
+        if (chosen < HARDLY * shares(plain.decisions, slice(None))).any():
+            return  # Only one decision is followed by an outcome, so labels can't judge the choice.
         naive, how = truth @ chosen, "choosing at random at the same rate"
         least = naive + 0.1 * (np.minimum(truth, chosen).sum() - naive) - 1e-9
     elif shares(plain.decisions, slice(None)).max() > 0.999:

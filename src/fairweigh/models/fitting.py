@@ -16,6 +16,8 @@ from torch import Tensor, nn
 from fairweigh.adjusting.adjust import adjust, unadjusted
 from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.rule import Rule
+from fairweigh.checks.finding import NumberedColumn
+from fairweigh.checks.screening import coverage_notes, left_out_notes
 from fairweigh.common.errors import InputError
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.sampling import thinned
@@ -93,7 +95,7 @@ def fit(
     if method.adjusts:
         adjustment = adjust(people, task.goal, adjustment, rng)
     rule = adjustment.rule(learned.head, task.goal)
-    notes = [*task.modality.notes, *_data_notes(method, rows, people, rng), *adjustment.notes]
+    notes = [*task.modality.notes, *_data_notes(method, rows, people), *adjustment.notes]
     notes += diagnostics.weakness(adjustment, people.data)
     width, erasure = task.modality.embedding_width, None
     some = inputs[rng.permutation(len(inputs))[:500]]
@@ -174,13 +176,11 @@ def _fingerprint(task: Task, kind: type[Method], options: Mapping[str, Any]) -> 
     return digest.hexdigest()
 
 
-def _data_notes(
-    method: Method, rows: Tensor, people: People, rng: np.random.Generator
-) -> Iterator[str]:
+def _data_notes(method: Method, rows: Tensor, people: People) -> Iterator[str]:
     modality, labels = method.task.modality, people.data.label_codes
+    yield from left_out_notes(modality.left_out)
     if modality.features and (plain := method.task.source.plain(rows)):
-        yield from diagnostics.about_columns(modality.features, plain.values, labels, rng)
+        yield from diagnostics.about_columns(modality.features, plain.values, labels)
     elif modality.feature_width:
-        first = people.features[:, :16]
-        names, coded = ["what they show"] * first.shape[1], np.zeros(first.shape[1], bool)
-        yield from diagnostics.shift(first[labels >= 0], first[labels < 0], names, coded)
+        first = [NumberedColumn("what they show", one) for one in people.features[:, :16].T]
+        yield from coverage_notes(first, labels)

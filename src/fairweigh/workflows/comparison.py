@@ -11,15 +11,12 @@ import pandas as pd
 from fairweigh.auditing import AuditResult
 from fairweigh.auditing.auditor import Auditor
 from fairweigh.auditing.privacy import FEWEST_SHOWN
-from fairweigh.checks.drift import drift
-from fairweigh.data.columns import as_numbers
+from fairweigh.checks.coverage import labels_reach_everyone
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import is_plainly_good
 from fairweigh.data.selection import Selection, cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.models.model import FairModel, Outcomes
-from fairweigh.risk.ordinary import boosting_risks
-from fairweigh.stats.cells import HARDLY
 from fairweigh.stats.intervals import UNDEFINED, Estimate
 from fairweigh.workflows.new_models import new_decisions
 from fairweigh.workflows.preparing import FitJob, Prepared
@@ -175,7 +172,7 @@ def compare_models(
     risks = outcomes.risks[:, model.rule_.judged[0]]
     inputs = test.inputs[list(model.input_kinds_)]
     auditor, audit = _audit(model, prepared, outcomes, chosen, reference, test)
-    if audit.labels != "one-sided" and not _labels_reach_everyone(risks, inputs, test.labelled):
+    if audit.labels != "one-sided" and not labels_reach_everyone(inputs, test.labelled, risks):
         auditor, audit = _audit(model, prepared, outcomes, chosen, reference, test.without_labels())
     measurable = audit.labels in ("even", "uneven")
     truth = _class_codes(model, test.labels) if measurable else np.full(len(test), -1)
@@ -304,18 +301,6 @@ def _selection(model: FairModel, data: Dataset) -> Selection:
 
 def _labels(model: FairModel, classes: Codes) -> pd.Categorical:
     return pd.Categorical.from_codes(classes, model.classes_)
-
-
-def _labels_reach_everyone(risks: Floats, inputs: pd.DataFrame, labelled: Mask) -> bool:
-    """Not if some people have hardly a chance of a label, and their risks are unlike the rest's."""
-    if not drift(risks[labelled], risks[~labelled]).matters(0.001):
-        return True
-    rows = np.random.default_rng(0).permutation(len(risks))[:MOST_ROWS_FOR_COVERAGE]
-    values = np.column_stack([risks[rows], *(as_numbers(c.iloc[rows]) for _, c in inputs.items())])
-    chances = boosting_risks(values, labelled[rows] * 1, values, np.zeros(len(values.T), bool), 0)
-    beyond = risks[rows[chances[:, 1] < HARDLY * labelled.mean()]]
-    unlike = len(beyond) and abs(beyond.mean() - risks[labelled].mean()) > risks.std() / 2
-    return not (unlike and len(beyond) > len(rows) / 20)
 
 
 class _HeldOut:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairweigh.checks.people import Persons
 from fairweigh.common.errors import InputError
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import Mask
-from fairweigh.workflows.persons import Persons
 
 ENOUGH_TO_AUDIT = 2_000  # with fewer rows of known group than this, an audit can settle little
 ENOUGH_TO_TEST = 10_000

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.checks.drift import Change, find_changes, profiles_of, spread
-from fairweigh.checks.identifiers import identifies_people, mentions_identifier
+from fairweigh.checks.identifiers import may_name_person_id
 from fairweigh.common.errors import FairweighWarning, InputError, listing
 from fairweigh.common.progress import track
 from fairweigh.data.columns import InputColumn, read_column
@@ -24,8 +24,6 @@ from fairweigh.files.images import is_image_folder
 from fairweigh.files.spelling import Names, key_of
 from fairweigh.workflows.roles import NAME_ROLES, ColumnRoles, NamedBins
 from fairweigh.workflows.sources import ImageSource, RowSource, TableSource
-
-SERIALS = pd.Series(range(100))  # stand in for the values of a column that is yet to be read
 
 
 @dataclass(frozen=True)
@@ -146,7 +144,7 @@ def load(
     check_inputs("eligible", roles.named("eligible"), unread | set_aside)
     # An ID that is no input still tells which rows are one person's.
     unused = [name for name in source.columns if name not in {*roles.inputs, *reasons}]
-    ids = [n for n in unused if mentions_identifier(n) or identifies_people(n, SERIALS)]
+    ids = [n for n in unused if may_name_person_id(n)]
     stated = [*map(find, reading.categorical or ()), *ids, *roles.as_written]
     kinds: dict[str, Kind] = dict.fromkeys(roles.text, "text")
     kinds |= dict.fromkeys(roles.named("score"), "number")

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fairweigh.checks.people import Persons, find_persons
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import classes_of
@@ -14,7 +15,6 @@ from fairweigh.files import Notation
 from fairweigh.workflows import holding_out
 from fairweigh.workflows.audits import Standard
 from fairweigh.workflows.loading import Loaded, Reading, load, load_more
-from fairweigh.workflows.persons import Persons, find_persons
 from fairweigh.workflows.roles import ColumnRoles
 from fairweigh.workflows.screening import labels_are_uneven, protected_inputs, unfit_inputs
 from fairweigh.workflows.sources import RowSource
@@ -187,7 +187,7 @@ def _persons(loaded: Loaded) -> Persons:
     roles, labels = loaded.roles, loaded.labels.cat.codes.to_numpy(np.intp)
     used = {*roles.inputs, *roles.reasons} - {roles.person}
     spare = loaded.cells[[name for name in loaded.cells if name not in used]]
-    return find_persons(loaded.inputs, labels, spare, roles.person, roles.text)
+    return find_persons(loaded.inputs, labels, spare, roles.person, roles.text, roles.keep)
 
 
 def _check_parts(training: Dataset, test: Dataset, plan: Plan) -> None:

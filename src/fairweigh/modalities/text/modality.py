@@ -71,7 +71,7 @@ class FreeText(Modality):
             if why := setup.ruled_out.get(name):
                 raise InputError(f'`text` names "{name}", which is left out: {why}.')
         try:
-            features = Features.fit(X.drop(columns=names), setup.ruled_out, setup.keep)
+            features = Features.fit(X.drop(columns=names), setup.ruled_out)
             unused = features.left_out
         except NothingToLearnError as nothing:
             features, unused = None, nothing.left_out

@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairweigh.checks.protected import is_copy
-from fairweigh.data.columns import InputColumn, read_column
+import fairweigh
+from fairweigh.checks.protected import is_copy, protected_attribute
+from fairweigh.checks.screening import screen
+from fairweigh.data.dataset import Dataset
 
 RANDOM = np.random.default_rng(0)
 CHANCES = RANDOM.random(60).tolist()
@@ -49,27 +51,38 @@ CHANCES = RANDOM.random(60).tolist()
         ("pred.bla", CHANCES),
         ("pctblack", [100 * chance for chance in CHANCES]),
         ("denomination", ["Baptist", "Catholic"]),
+        ("driver_gender", [1, 2]),
+        ("Q3_gender", [1, 2, 9]),
+        ("CUSTSEX", [1, 2]),
+        ("RIAGENDR", [1, 2]),
+        ("defendant_race", ["W", "B", "H"]),
+        ("suspect_black", [0, 1]),
+        ("tract_pct_black", CHANCES),
+        ("gender_std", [-0.93, 1.07]),
+        ("question 7", ["Male", "Female", "Prefer not to say"]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_protected_column_is_left_out_unless_kept(name, values):
-    column = pd.Series(values * 30)
-    assert read_column(name, column).startswith("it shows")
-    assert isinstance(read_column(name, column, keep=True), InputColumn)
+    X = pd.DataFrame({name: values * 30})
+    assert screen(X, Dataset.read(X), None)[name].startswith("it shows")
+    assert screen(X, Dataset.read(X), [name]) == {}
 
 
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("race_distance", [5, 10, 21, 42]),
-        ("race", ["marathon", "sprint", "relay"]),
-        ("race_won", [0, 1]),
-        ("sex_offender", [0, 1]),
+        ("race_distance", [5, 10, 21.1, 42.2]),
+        ("race_minutes", list(range(100, 300))),
+        ("heat", [0, 1]),
+        ("hep", [0, 1]),
+        ("lender", [0, 1]),
+        ("grace", [0, 1]),
+        ("c_charge_degree", ["F", "M"]),
+        ("MalePctDivorce", CHANCES),
         ("essex", [0, 1]),
         ("genre", [1, 2, 3]),
         ("colour", ["white", "black"]),
-        ("white_collar", [0, 1]),
-        ("black_friday", [0, 1]),
         ("blackPerCap", CHANCES),
         ("white", [4.5, 7.1, 11.0]),
         ("payment", [0, 1]),
@@ -86,8 +99,33 @@ def test_a_protected_column_is_left_out_unless_kept(name, values):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_name_or_values_alone_are_not_enough(name, values):
-    assert isinstance(read_column(name, pd.Series(values * 30)), InputColumn)
+def test_other_columns_are_not_protected(name, values):
+    assert protected_attribute(name, pd.Series(values * 30)) is None
+
+
+@pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
+def test_a_place_gets_no_points_from_a_fit_with_groups_unless_kept(old):
+    south = (old.group == "south") ^ (old.X.index % 5 == 0)
+    places = {"home_zip": np.where(south, 60619, 60614), "County": np.where(south, "Cook", "Lake")}
+    X = old.X.assign(**places, years_in_city=old.X.index % 30)[:2000]
+
+    def kinds(keep=None, **groups):
+        model = fairweigh.FairAdjuster(keep=keep, random_state=0)
+        return model.fit(X, old.y[:2000], scores=old.points[:2000], **groups).input_kinds_
+
+    assert kinds()["home_zip"] == "category"
+    assert X.columns.difference(list(kinds(sensitive_features=old.group[:2000]))).tolist() == [
+        "County",
+        "home_zip",
+    ]
+    assert "County" not in (kept := kinds(["home_zip"], group_probabilities=old.chances[:2000]))
+    assert kept["home_zip"] == "category"
+
+
+def test_the_place_that_probabilities_used_is_no_input_whatever_its_name(old):
+    X = old.X.assign(area=10_000 + old.X.index % 40)
+    data = Dataset.read(X, group_probabilities=old.chances, place=X["area"].astype(str).to_numpy())
+    assert list(screen(X, data, None)) == ["area"]
 
 
 RACE = pd.Series(RANDOM.choice(["Asian", "Black", "White"], 600, p=[0.1, 0.3, 0.6]))
