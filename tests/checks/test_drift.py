@@ -27,6 +27,9 @@ def applicants(rows, seed):
             "zip": rng.choice(["02134", *map(str, range(30001, 30020))], rows),
         }
     )
+    X["week"], X["t"] = rng.integers(12, 27, rows), rng.integers(1, 27, rows)
+    X["period"] = rng.choice([f"2025-0{month}" for month in range(1, 7)], rows)
+    X["fiscal"], X["opened"] = rng.choice(["Q1", "Q2"], rows), rng.choice(["May", "June"], rows)
     chance = 1 / (1 + np.exp(2 * (np.log(X["pay"]) - 10.8) + rng.normal(0, 0.5, rows)))
     return X.assign(pd=chance), rng.random(rows) > chance
 
@@ -55,6 +58,8 @@ CHANGES = {
     "codes from zero": ("grade", lambda v: v - 1),
     "all renamed": ("home", lambda v: v.str[:2]),
     "one renamed": ("home", lambda v: v.replace("other", "misc")),
+    "periods in another form": ("fiscal", lambda v: v.str[1:]),
+    "weeks as days": ("t", lambda v: v * 7),
     "blank text": ("home", lambda v: v.where(v.index < 0)),
     "lost zeros": ("zip", lambda v: v.str.lstrip("0")),
     "points": ("pd", lambda v: 850 - 550 * v),
@@ -70,6 +75,9 @@ ORDINARY = {
     "one category": lambda X: X[(X["home"] == "other") & (X["gains"] == 0)],
     "inflation": lambda X: X.assign(pay=X["pay"] * 1.3, gains=X["gains"] * 1.3),
     "later on": lambda X: X.assign(year=2022, month=6),
+    "a later week": lambda X: X.assign(week=50, t=X["t"] + 26),
+    "the new year": lambda X: X.assign(week=1),
+    "later periods as text": lambda X: X.assign(period="2025-12", fiscal="Q4", opened="December"),
     "some blanks": lambda X: X.assign(pay=X["pay"].where(X.index % 10 > 0)),
     "a new category": lambda X: X.assign(home=X["home"].where(X.index % 8 > 0, "shared")),
     "other case": lambda X: X.assign(home=X["home"].str.upper()),

@@ -1,9 +1,11 @@
-"""Whether a column of later inputs is still written as it was in training.
+"""Whether a column has moved: between two samples, or between training and later inputs.
 
-A subgroup or a drift stays among the values that training saw. Other units, blanks, lost zeros and
-new codes don't. Each test must also rule out chance, so a few odd rows pass.
+`drift` measures any difference. `find_changes` seeks only a change in how a column is written. A
+subgroup or a later month stays near what training saw, but other units, blanks, lost zeros and new
+codes don't. Each test must also rule out chance, so a few odd rows pass.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -16,7 +18,8 @@ from fairweigh.common.errors import FairweighWarning, listing
 from fairweigh.data.columns import BLANK, CODE, OTHER, InputColumn
 from fairweigh.data.features import Features
 from fairweigh.data.values import Floats, Mask
-from fairweigh.files.spelling import key_of
+from fairweigh.files.notation import MONTHS
+from fairweigh.files.spelling import key_of, words_of
 
 FEWEST_IN_SAMPLE = 50  # in each sample
 FEWEST_IN_PART = 20
@@ -65,6 +68,10 @@ FEWEST_ROWS = 4  # in fewer, no change can be told from chance
 MOST_ROWS = 2_000  # that are looked at
 TAIL, LEAST_IN_TAIL = 0.005, 5  # the share, and the fewest rows, beyond each end of what is usual
 UNLIKELY = 1e-6
+WEEKS_IN_YEAR, DAYS_IN_YEAR = 53, 366
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_PERIOD = re.compile(r"\b(?:hour|day|weekday|week|wk|month|quarter|period)\b")  # in a column's name
+_CALENDAR = re.compile(rf"\b(?:{'|'.join(f'{n[:3]}(?:{n[3:]})?' for n in (*MONTHS, *WEEKDAYS))})\b")
 Profiles = Mapping[str, Mapping[str, Any]]  # by column, as a model file holds them
 
 
@@ -164,7 +171,7 @@ def find_changes(
             yield Change(name, *(f"blank in {s:.0%} of rows" for s in (then.blank, blank.mean())))
         elif column.kind == "category" and OTHER in values:
             yield from _recoded(column, then, values, X[name])
-        elif then.sizes and _rescaled(then, values[~blank]):
+        elif then.sizes and _rescaled(name, then, values[~blank]):
             yield Change(name, _between(then.middle), _between(_middle(values[~blank])))
         elif then.follows and (other := then.follows[0]):
             before, now = then.follows[1], _link(encoded[other], values)
@@ -193,7 +200,7 @@ def _too_many(marked: Mask, usual: float, limit: float) -> bool:
     return bool(count > limit * rows and bdtrc(count - 1, rows, max(usual, 0.02)) < UNLIKELY)
 
 
-def _rescaled(then: Profile, values: Floats) -> bool:
+def _rescaled(name: str, then: Profile, values: Floats) -> bool:
     """Whether numbers have other units, or a placeholder such as 0 or -999 has crept in."""
     (least, large, most), sizes = then.sizes, np.abs(values[values != 0])
     # Even one score tells chances from points.
@@ -203,11 +210,36 @@ def _rescaled(then: Profile, values: Floats) -> bool:
     signs = ((values == 0, then.zero), (values < 0, then.negative))
     if any(_too_many(marked, usual, 0.25 + 15 * usual) for marked, usual in signs):
         return True
+    if _are_later_periods(name, then, values):
+        return False
     if _too_many(_beyond(sizes, then.sizes, 10), 0, min(0.1 + 2 * then.beyond, 0.9)):
         return True
     # The next year is beyond all that training saw, but only other units multiply a column.
     beyond = _too_many(_beyond(sizes, then.sizes, 1.1), then.beyond, 0.3 + 4 * then.beyond)
     return beyond and not 1 / 1.8 < np.quantile(sizes, 0.9) / large < 1.8
+
+
+def _are_later_periods(name: str, then: Profile, values: Floats) -> bool:
+    """Whether a count of weeks or the like has moved on. Other units would widen its range too."""
+    if not len(values) or (values % 1 != 0).any() or values.min() < 0:
+        return False
+    least, most = then.sizes[0], then.sizes[-1]
+    if _PERIOD.search(words_of(name)):
+        return bool(max(most, values.max()) <= DAYS_IN_YEAR)
+    no_wider = np.ptp(values) <= most - least + 1
+    return bool(1 <= least <= values.min() and values.max() <= WEEKS_IN_YEAR and no_wider)
+
+
+def _period_form(key: str) -> str | None:
+    """How a category is written, if it may be a period: with a month's name, a year or a number.
+
+    >>> [_period_form(key) for key in ("2025-12", "q4", "dec", "2026", "30001", "rent")]
+    ['0-0', 'q0', 'Month', '0', None, None]
+    """
+    if key.isdecimal() and not re.fullmatch(r"(?:19|20)\d\d(?:\d\d)?", key):
+        return None
+    form = re.sub(r"\d+", "0", _CALENDAR.sub("Month", key))
+    return form if re.search("0|Month", form) else None
 
 
 def _beyond(sizes: Floats, usual: list[float], factor: float) -> Mask:
@@ -223,6 +255,12 @@ def _recoded(column: InputColumn, then: Profile, codes: Floats, raw: pd.Series) 
     if stripped := [key for key in new if key in padded]:
         code = stripped[0]
         yield Change(column.name, f'written as "{padded[code]}"', f'written as "{code}"')
+        return
+    forms = {_period_form(key) for key in [*column.categories, *new] if key != BLANK}
+    numbered = (
+        _PERIOD.search(words_of(column.name)) and "".join(column.categories + new).isdecimal()
+    )
+    if new and (numbered or (len(forms) == 1 and None not in forms)):  # They are later periods.
         return
     # A category is renamed if it has gone, and a new one of about its size has come.
     shares, come = np.array(then.shares), counts.to_numpy().max(initial=0) / len(codes)
