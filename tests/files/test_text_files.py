@@ -4,7 +4,7 @@ import gzip
 import io
 import lzma
 from itertools import groupby
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 import pandas as pd
 import pytest
@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 from fairweigh import InputError
 from fairweigh.common import limits
 from fairweigh.files import TableFile, delimited
+from fairweigh.files.frames import kind_of
 
 HEADER = "city,age,pay\n"
 ROWS = "Zürich,34,1200.5\nParis,45,-3.25\nKöln,29,80\n"
@@ -264,7 +265,23 @@ def test_a_last_row_that_adds_up_is_a_total_whatever_it_is_called(table, label):
 
 
 @pytest.mark.parametrize(
-    "label", ["Total", "Average", "Above average", "Total loss", "Sum", "clerk average"]
+    ("row", "place"),
+    [(["Total", 1500, 1, 0], 120), (["Total", 1500, "", ""], 60), (["clerk", None, 1, 0], 120)],
+)
+def test_a_row_that_may_be_a_total_or_a_person_is_named(table, row, place):
+    rows = staff()
+    rows.insert(place, [sum(one[1] for one in rows) if cell is None else cell for cell in row])
+    with pytest.raises(InputError, match=f"Row {place + 2} .* may be a person's"):
+        table(as_csv(rows)).read()
+
+
+def test_a_persons_row_is_kept_whatever_it_is_called(table):
+    rows = "".join(f"{20 + n % 50},{'FM'[n % 2]},Biopsy\n" for n in range(200))
+    assert len(table(f"age,sex,resection\n{rows}61,F,Subtotal\n47,M,Grand total\n").read()) == 202
+
+
+@pytest.mark.parametrize(
+    "label", ["Total", "Subtotal", "Average", "Above average", "Total loss", "Sum", "clerk average"]
 )
 @pytest.mark.parametrize("step", [2, 3, 25])
 def test_a_category_that_sounds_like_a_total_is_kept(table, label, step):
@@ -356,3 +373,24 @@ def test_standard_input_is_named():
 def test_blocks_end_where_lines_do(table, end):
     opened = table(as_csv(rows := staff(900)).replace("\n", end))
     assert (opened.read().to_numpy().tolist(), opened.notes) == (rows, [])
+
+
+def test_an_archives_file_may_be_stored_under_a_dot(tmp_path):
+    with ZipFile(path := tmp_path / "staff.zip", "w") as archive:
+        archive.writestr(ZipInfo("./staff.csv"), CLEAN)
+        archive.writestr(ZipInfo("./.DS_Store"), "")
+    assert_frame_equal(TableFile(path).read(), EXPECTED)
+
+
+def test_half_an_emoji_in_json_is_a_question_mark(table):
+    opened = table('{"n": 1, "note": "thanks \\ud83d"}\n{"n": 2, "note": "fine"}')
+    assert opened.read()["note"].tolist() == ["thanks ?", "fine"]
+
+
+def test_numbers_beside_several_lettered_codes_are_codes(table):
+    codes = [*map(str, range(200, 500)), "250.01", "V57", "E878"]
+    read = table("days,diagnosis\n" + "".join(f"3,{code}\n" for code in codes)).read()
+    assert read["diagnosis"].tolist() == codes
+    assert kind_of(pd.Series(codes)) == "category"
+    with pytest.raises(InputError, match='has "V57"'):
+        table("days,pay\n" + "".join(f"3,{code}\n" for code in codes[:-1])).read()

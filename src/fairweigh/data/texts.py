@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairweigh.data.values import Codes, Floats
+from fairweigh.files.notation import encodable
 from fairweigh.files.spelling import name_of
 
 # Scripts that put no spaces between words, so that each character must stand for one.
@@ -54,8 +55,7 @@ def _text(value: object) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     text = value if isinstance(value, str) else name_of(value)
-    # Half an emoji, left where a text was cut short, is no valid Unicode.
-    return "" if text.isspace() else text.encode(errors="replace").decode()
+    return "" if text.isspace() else encodable(text)
 
 
 def is_personal(text: str) -> bool:

@@ -56,15 +56,15 @@ def body(
             part = RowBlock(cells, np.r_[held.numbers, part.numbers])
         elif held:
             refuse_ragged(held.numbers[-1])
-            yield without(held, "total", labelled_totals(held))
+            yield without(held, "total", labelled_totals(held, file))
             whole = False
         held = part if len(part.numbers) else None
-    held = held and without(held, "total", labelled_totals(held))
+    held = held and without(held, "total", labelled_totals(held, file))
     footer = _footer(held, ragged)
     end = footer[0].number if footer else np.inf
     refuse_ragged(end)
     held = held and held.only(held.numbers < end)
-    if held and whole and ends_in_total(held):
+    if held and whole and ends_in_total(held, file):
         held = without(held, "total", held.numbers == held.numbers[-1])
     notes += [_counted(what, rows) for what, rows in dropped.items() if rows]
     if footer:

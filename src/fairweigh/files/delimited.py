@@ -29,6 +29,7 @@ from fairweigh.files.notation import matches
 BLOCK_BYTES = 2**22
 _SEPARATORS = "\t;|,"
 _HEAD_BYTES = 2**17
+_NO_TABLE = re.compile(r"/$|(^|/)(\.[^./]|__MACOSX)")  # in an archive: folders and hidden files
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
@@ -149,7 +150,7 @@ def unpacked(file: io.BufferedReader) -> Any:
     if not start.startswith(b"PK\x03\x04"):
         return next((u(file) for magic, u in _PACKERS.items() if start.startswith(magic)), file)
     archive = ZipFile(file)
-    held = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+    held = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
     if len(held) != 1 or archive.getinfo(held[0]).flag_bits & 1:  # which marks a password
         raise InputError(f'The zip archive "{file.name}" holds {listing(held, 3)}. Unpack it.')
     return archive.open(held[0])

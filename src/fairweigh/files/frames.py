@@ -93,11 +93,11 @@ def _cells(values: pd.Series, mark: str) -> ColumnCells:
     def written(cell: Any) -> str:
         if isinstance(cell, float):  # with four decimals, it can't pass for thousands
             return np.format_float_positional(cell, min_digits=4).replace(".", mark)
-        return str(cell)
+        return notation.encodable(str(cell))
 
     try:
         text = pa.array(values, pa.large_string())
-    except pa.ArrowException:  # not all text
+    except (pa.ArrowException, UnicodeError):  # not all text
         text = pa.array(values.astype(object).map(written, na_action="ignore"), pa.large_string())
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return ColumnCells(text.cast(pa.string()), lambda row: f"row {values.index[row]}", Missing())

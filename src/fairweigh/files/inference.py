@@ -27,6 +27,8 @@ Kind = Literal["number", "category", "date", "text"]
 MARKS, ORDERS = (".", ","), ("day first", "month first")
 
 _WORDS = ("false", "true", *FAILED, *MAYBE_MISSING)
+# Several codes like V57 or E878.1 make codes of the numbers beside them, where one may be a slip.
+_LETTERED, _LETTERED_CODES = r"(?i)^[a-z]\d{2,}(?:\.\w+)?$|^\d{4}[a-z]$", 2
 _THOUSANDS = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
 
 
@@ -73,6 +75,7 @@ class ColumnSurvey:
         self.failed = ""  # an example of a failed formula
         self.long = False  # whether it has digits that no float can hold
         self.pointed = False  # whether it has codes such as 401.9
+        self.lettered: set[str] = set()  # a few of its codes such as V57
         self.has_na = False
 
     def add(self, cells: ColumnCells) -> None:
@@ -160,6 +163,9 @@ class ColumnSurvey:
         if self.given in (None, "category"):
             self.pointed = self.pointed or bool(matches(text[:1000], POINTED_CODE).any())
             words = present & ~values
+            if len(self.lettered) < _LETTERED_CODES and not cells.is_names:
+                lettered = text.filter(words & matches(text, _LETTERED))
+                self.lettered.update(lettered[:_LETTERED_CODES].to_pylist())
             self.spellings.add(without(text, ~words).drop_null(), counts[words], cells.is_names)
 
     def _add_values(self, cells: ColumnCells, kept: Mask, counts: np.ndarray) -> Mask:
@@ -372,8 +378,10 @@ def _kind(survey: ColumnSurvey) -> Held:
 
 def _are_codes(survey: ColumnSurvey) -> bool:
     """Whether a column's numbers are codes. A leading zero here and there is only a slip."""
-    if survey.long or not survey.padded:
-        return survey.long
+    if survey.long or len(survey.lettered) >= _LETTERED_CODES:
+        return True
+    if not survey.padded:
+        return False
     common = survey.padded > min(survey.filled / 5, 1 + survey.filled / 50)
     one_width = survey.padded > 1 and len(survey.widths) == 1
     return common or one_width or bool(_CODE_NAME.search(words_of(survey.name)))

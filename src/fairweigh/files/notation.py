@@ -18,11 +18,11 @@ FORMULA = r"\s*[-=+@]"
 _SPACE = r"[ \x{a0}\x{2009}\x{202f}]"
 _CURRENCY = r"(?:(?:US|[RACS])\$|\p{Sc}|USD|EUR|GBP|CHF)"
 _SAME_CURRENCY = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
-_MONTHS = (
+MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
-_MONTH = "(?:sept|" + "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS) + r")\.?"
+_MONTH = "(?:sept|" + "|".join(f"{month[:3]}(?:{month[3:]})?" for month in MONTHS) + r")\.?"
 _DAY = r"(\d\d?)(?:st|nd|rd|th|\.)?"
 _DATE = (
     r"(?i)^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
@@ -138,6 +138,15 @@ def as_text(values: pa.Array) -> pa.Array:
         return pa.array([v if v is None else str(v) for v in values.to_pylist()], pa.string())
 
 
+def encodable(text: str) -> str:
+    """Half an emoji, left where a text was cut short, is no valid Unicode.
+
+    >>> encodable("thanks \\ud83d")
+    'thanks ?'
+    """
+    return text.encode(errors="replace").decode()
+
+
 def seconds(durations: pa.Array) -> pa.Array:
     return pa.array(durations.to_pandas().dt.total_seconds())
 
@@ -207,7 +216,7 @@ def _year_first(text: pa.Array, day_first: bool) -> pa.Array:
             (rf"(?i)^{_DAY}[- /]?({_MONTH}),?[- /]?(\d+)", r"\3-\2-\1"),
             (rf"(?i)^({_MONTH}) {_DAY},? (\d+)", r"\3-\1-\2"),
             (r"(?i)\s*([ap]m)$", r" \1"),
-            *((rf"(?i)-{m[:3]}[a-z.]*-", f"-{i}-") for i, m in enumerate(_MONTHS, 1)),
+            *((rf"(?i)-{m[:3]}[a-z.]*-", f"-{i}-") for i, m in enumerate(MONTHS, 1)),
         ]
     for pattern, replacement in [*rewrites, (r"^(\d\d-)", r"20\1"), (r", | UTC$", " ")]:
         text = pc.replace_substring_regex(text, pattern, replacement)

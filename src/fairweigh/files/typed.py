@@ -18,6 +18,7 @@ from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
 from fairweigh.files.delimited import unpacked
 from fairweigh.files.layout import RowBlock
+from fairweigh.files.notation import encodable
 from fairweigh.files.workbook import typed_column
 
 BLOCK_CELLS = 2**21
@@ -133,4 +134,5 @@ def _json(path: Path) -> pa.Table:
         raise InputError(
             f'"{path}" is JSON, but not a list of records or a record on each line. Save it as CSV.'
         ) from error
-    return pa.table({str(name): typed_column(cells.tolist()) for name, cells in records.items()})
+    columns = [typed_column(cells.tolist()) for _, cells in records.items()]
+    return pa.table(columns, names=[encodable(str(name)) for name in records])

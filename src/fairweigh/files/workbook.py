@@ -132,9 +132,9 @@ def typed_column(cells: Sequence[Any], decimal: str = ".") -> pa.Array:
     try:
         if shared is not None:
             return pa.array(cells, shared, from_pandas=True)
-    except (OverflowError, pa.ArrowInvalid):  # a whole number of over 18 digits
+    except (OverflowError, pa.ArrowInvalid, UnicodeError):  # over 18 digits, or half an emoji
         pass
-    return pa.array([_text(cell, decimal) for cell in cells], pa.string())
+    return pa.array([notation.encodable(_text(cell, decimal)) for cell in cells], pa.string())
 
 
 def _text(value: object, decimal: str = ".") -> str:
