@@ -18,7 +18,10 @@ def unfit_inputs(data: Loaded) -> dict[str, str]:
     roles, rows = data.roles, _sample(data)
     spare = [name for name in roles.inputs if name not in roles.named("keep", "text", "eligible")]
     labels = rows[roles.label].cat.codes.to_numpy(np.intp)
-    columns, outputs = numbered(rows[spare]), numbered(rows[data.roles.named("score", "prediction")])
+    columns, outputs = (
+        numbered(rows[spare]),
+        numbered(rows[data.roles.named("score", "prediction")]),
+    )
     # Where no model exists yet, one column may be all that the label depends on.
     leaks = find_leaks(columns, labels) if outputs else ()
     copies = {n: f'it is a copy of "{group}"' for n in spare if (group := _copied_group(data, n))}
