@@ -116,5 +116,5 @@ def test_codes_that_keep_to_one_label_are_asked_about(tmp_path, prepared):
     rows.rename(columns={"patient_id": "who"}).to_csv(file := tmp_path / "data.csv", index=False)
     with pytest.raises(InputError, match='same "who" nearly always have the same label'):
         prepared(file, "ill")
-    assert not set.intersection(*sides(rows, prepared(file, "ill", split_by_person="who")))
+    assert not set.intersection(*sides(rows, prepared(file, "ill", person="who")))
     assert set.intersection(*sides(rows, prepared(file, "ill", keep=["who"])))
