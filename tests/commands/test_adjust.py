@@ -115,7 +115,7 @@ def test_the_alternatives_are_what_each_model_does(adjusted, report):
     for words in ("(chosen)", "Model Risk", sha256((folder / "data.csv").read_bytes()).hexdigest()):
         assert words in page
     assert list(found["sections"])[:3] == ["summary", "swaps", "trade_off"]
-    assert {row["column"] for row in found["scorecard"]} == set(found["columns"])
+    assert {row["column"] for row in found["scorecard"]} == {*found["columns"], "(base)"}
     assert (folder / "tables.xlsx").exists()
 
 
@@ -368,3 +368,45 @@ def test_a_failed_search_writes_its_report_and_spares_an_earlier_model(adjust, t
     assert "failed-search" in adjust(INPUTS, *impossible, status=1)
     assert {path: path.read_bytes() for path in earlier} == earlier
     assert not report(tmp_path / "failed-search")["model_saved"]
+
+
+def with_policy(rows):
+    """The bankrupt are declined whatever their score, and more of them are in group b."""
+    bankrupt = np.random.default_rng(0).random(len(rows)) < np.where(rows["kind"] == "b", 0.1, 0.04)
+    decision = np.where((rows["pd"] <= 0.3) & ~bankrupt, "Approved", "Declined")
+    kept = rows[["pay", "years", "debt", "pd", "default", "kind"]]
+    return kept.assign(bankrupt=bankrupt * 1, solvent=~bankrupt, decision=decision)
+
+
+def test_a_hard_rule_is_kept_or_set_aside_but_never_lost(adjust, tmp_path, report):
+    rows, new = with_policy(PAST).drop(columns="solvent"), with_policy(NEW)
+    options = [*SCORED, "--pos-label", 0, "--prediction", "decision", "--selected", "Approved"]
+    options += ["--sensitive", "kind", "--learn-from-groups", "--constraint", "demographic_parity"]
+    output = adjust(rows, *options, status=1)
+    assert 'where "bankrupt" is "1"' in output
+    assert "--eligible" in output
+    assert "must be yes for" in adjust(rows, *options, "--eligible", "bankrupt", status=1)
+
+    adjust(with_policy(PAST), *options, "--eligible", "Solvent")
+    approved = fairweigh.load(tmp_path).predict(new, scores=new["pd"]) == 0
+    assert not approved[new["bankrupt"] == 1].any()
+    assert approved.mean() == pytest.approx((new["decision"] == "Approved").mean(), abs=0.015)
+    assert report(tmp_path)["alternatives"][1]["changed"] < 0.002  # before any adjustment
+
+    adjust(rows, *options, "--threshold", 0.3)
+    assert (fairweigh.load(tmp_path).predict(new, scores=new["pd"]) == 0)[
+        new["bankrupt"] == 1
+    ].any()
+
+
+def test_the_models_own_contributions_give_the_reasons(adjust, tmp_path, run, report):
+    parts = {
+        "debt": 3.5 * PAST["debt"],
+        "years": -0.13 * PAST["years"],
+        "pay": -np.log(PAST["pay"]),
+    }
+    rows = PAST[["years", "pd", "default"]].join(pd.DataFrame(parts).add_prefix("shap_"))
+    assert "shap_debt part of the score" in adjust(rows, *CUT, "--contributions", "shap_")
+    assert list(report(tmp_path)["columns"]) == ["years"]
+    run("predict", tmp_path, tmp_path / "data.csv", "--reasons", 1, "--out", tmp_path / "out.csv")
+    assert set(pd.read_csv(tmp_path / "out.csv")["reason_1"].dropna()) == set(parts)

@@ -24,6 +24,12 @@ def adjust(
     selected: Annotated[
         list[str] | None, o.option("VALUE", "An existing decision that means selected.")
     ] = None,
+    eligible: Annotated[
+        str | None, o.option("COLUMN", "Yes or no: whether policy lets this row be selected.")
+    ] = None,
+    contributions: Annotated[
+        str | None, o.option("PREFIX", "Columns such as shap_income, to give reasons by.")
+    ] = None,
     sensitive: o.Sensitive = None,
     group_probability: o.GroupProbability = None,
     last_name: o.LastName = None,
@@ -66,5 +72,5 @@ def adjust(
     from fairweigh.models.adjuster import FairAdjuster
     from fairweigh.workflows.training import adjust_file
 
-    model = FairAdjuster(threshold=threshold, **settings)
+    model = FairAdjuster(threshold=threshold, contributions=contributions, **settings)
     conclude(adjust_file(model, job, read_terminal(options), selected), job)

@@ -54,6 +54,19 @@ def check_hard_rules(scores: Floats, selected: Mask, inputs: pd.DataFrame, name:
     )
 
 
+def check_eligible(eligible: Mask, selected: Mask, column: str, decisions: str) -> None:
+    """Stop if a column that should say who is never selected plainly doesn't."""
+    if not (count := (selected & ~eligible).sum()):
+        return
+    found = (
+        f'{count:,} of the {(~eligible).sum():,} people with no in "{column}" are selected in '
+        f'"{decisions}".'
+    )
+    if selected[~eligible].mean() > 1 - RULE_STRICTNESS:
+        raise InputError(f"{found} `eligible` must be yes for those who may be selected.")
+    warnings.warn(f"{found} The adjusted model selects none.", FairweighWarning, stacklevel=2)
+
+
 def _best_cut_off(scores: Floats, selected: Mask) -> tuple[Mask, float, Mask]:
     """Who passes the cut-off that explains the most decisions, that cut-off, and who ties at it.
 

@@ -44,6 +44,7 @@ class FitJob:
     standard: Standard = field(default_factory=Standard)
     owner: str | None = None  # of the report
     workbook: Path | None = None  # for its tables
+    contributions: str | None = None  # starts the names of the columns that split the score
 
     @property
     def files(self) -> list[Path]:
@@ -120,7 +121,7 @@ def prepare(job: FitJob, loaded: Loaded, apart: int | None = None) -> Prepared:
     """
     plan = job.plan
     classes_of(loaded.labels)
-    loaded = _screened(loaded)
+    loaded = _screened(loaded, job.contributions)
     data, roles = loaded.dataset(job.standard.bins), loaded.roles
     uneven, persons = labels_are_uneven(loaded), _persons(loaded)
     if persons.by:
@@ -150,9 +151,11 @@ def prepare(job: FitJob, loaded: Loaded, apart: int | None = None) -> Prepared:
     )
 
 
-def _screened(loaded: Loaded) -> Loaded:
+def _screened(loaded: Loaded, contributions: str | None) -> Loaded:
     """Without the columns that would be inputs only by accident."""
     unfit = unfit_inputs(loaded)
+    if contributions:  # They are meant to follow the score, and the model takes none as an input.
+        unfit = {name: why for name, why in unfit.items() if not name.startswith(contributions)}
     inputs = [name for name in loaded.roles.inputs if name not in unfit]
     if not inputs:
         reasons = "; ".join(f'"{name}": {why}' for name, why in unfit.items())

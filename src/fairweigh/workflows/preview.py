@@ -43,6 +43,11 @@ def preview(prepared: Prepared, reader: Reader) -> Report:
     for name, kind in reader.kinds.items():
         kept = ", kept as asked" if name in roles.keep else ""
         rows.append(_row(reader.readings.get(name, kind) + kept, training.inputs[name]))
+    if roles.eligible:
+        rows.append(_row("who may be selected", training.inputs[roles.eligible]))
+    if prefix := prepared.job.contributions:
+        parts_of_score = training.inputs.loc[:, training.inputs.columns.str.startswith(prefix)]
+        rows += [_row("part of the score", column) for _, column in parts_of_score.items()]
     unused = {**reader.left_out, **prepared.set_aside}
     rows += [{"name": n, "use": "left out", "holds": unused[n]} for n in unused if n not in listed]
     blocks: list[Block] = [Table("", COLUMNS, rows[:MOST_LISTED], brief=True)]

@@ -19,11 +19,12 @@ from fairweigh.data.values import Mask
 from fairweigh.files.model_file import FILE_NAME
 from fairweigh.files.spelling import Names
 from fairweigh.models.adjuster import FairAdjuster
+from fairweigh.models.existing import read_eligible
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.report import Report
 from fairweigh.workflows.comparison import Comparison, auditor_of, compare_models
 from fairweigh.workflows.gates import Gates
-from fairweigh.workflows.hard_rules import check_hard_rules
+from fairweigh.workflows.hard_rules import check_eligible, check_hard_rules
 from fairweigh.workflows.loading import check_inputs, tell
 from fairweigh.workflows.outputs import check_outputs, checksum
 from fairweigh.workflows.preparing import FitJob, Prepared, prepare_files
@@ -106,17 +107,29 @@ def adjust_file(
             f'A score tells two classes apart, but "{job.roles.label}" has {listing(classes)}. '
             "Give one that means no outcome yet as `missing`, or merge some."
         )
+    model.set_params(eligible=prepared.roles.eligible)
     if job.roles.prediction:
         training, test = prepared.training, prepared.test
         _check_class_is_known(model, training)
         before, after = (_existing(part, model.pos_label, selected) for part in (training, test))
-        if model.threshold is None:
-            scores, name = training.scores.iloc[:, 0].to_numpy(float), training.decisions.columns[0]
-            check_hard_rules(scores, before, training.inputs, name)
+        _check_rules(model, training, before)
         if model.threshold is None and model.selection_rate is None:
             model.set_params(selection_rate=float(np.average(before, weights=training.weights)))
     fitted, refusal = fit(model, prepared, terminal)
     return write(compare_models(fitted, prepared, after), prepared, terminal, refusal)
+
+
+def _check_rules(model: FairAdjuster, data: Dataset, selected: Mask) -> None:
+    """The existing decisions must follow from the score and `eligible`, or be set aside."""
+    name, rows, inputs = data.decisions.columns[0], np.ones(len(data), bool), data.inputs
+    if model.eligible:
+        rows = read_eligible(inputs, model.eligible)
+        check_eligible(rows, selected, model.eligible, name)
+    if model.contributions:
+        inputs = inputs.loc[:, ~inputs.columns.str.startswith(model.contributions)]
+    if model.threshold is None:
+        scores = data.scores.iloc[:, 0].to_numpy(float)
+        check_hard_rules(scores[rows], selected[rows], inputs[rows], name)
 
 
 def _check_class_is_known(model: FairModel, data: Dataset) -> None:

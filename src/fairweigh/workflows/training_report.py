@@ -11,7 +11,7 @@ import pandas as pd
 from fairweigh.auditing.words import MODEL, percent
 from fairweigh.common.errors import listing
 from fairweigh.models.model import FairModel
-from fairweigh.models.scorecard import VARIES
+from fairweigh.models.scorecard import BASE
 from fairweigh.report import (
     Block,
     Column,
@@ -242,6 +242,7 @@ def _scorecard(model: FairModel) -> Iterator[Block]:
     card = model.scorecard() if model.input_kinds_ and model.rule_.point else None
     if card is None or not card["points"].ne(0).any():
         return
+    card = card[card["column"] != BASE]
     yield Text(
         "The adjustment gives points for each column's value, and adds them to the log-odds of "
         "the unadjusted model. Points above zero favour selection, and the average person has "
@@ -249,7 +250,7 @@ def _scorecard(model: FairModel) -> Iterator[Block]:
     )
     if card["class"].nunique() > 1:
         card["column"] += ', for "' + card["class"].astype(str) + '"'
-    worded = card.loc[card["points"].isna(), "column"]
+    without_points = card[card["points"].isna()].to_dict("records")
     parts = card.dropna(subset="points").groupby("column")
     rows, charts = [], []
     for name, part in sorted(parts, key=lambda item: -item[1]["points"].std()):
@@ -261,7 +262,7 @@ def _scorecard(model: FairModel) -> Iterator[Block]:
     yield from charts[:4]
     columns = [Column("column", "Column"), Column("spread", "Widest difference", ".2f")]
     rows.sort(key=lambda row: -row["spread"])
-    rows += [{"column": name, "spread": None, "points": VARIES} for name in worded]
+    rows += [{"column": row["column"], "points": row["value"]} for row in without_points]
     yield Table("Each column", [*columns, Column("points", "Points for each value")], rows)
 
 
@@ -295,6 +296,18 @@ def _about(comparison: Comparison, prepared: Prepared) -> Iterator[Block]:
             source = f'"{roles.score}", cut to select {percent(model.selection_rate)}'
         else:
             source = f'"{roles.score}", cut where the selected class becomes the likelier'
+        if roles.eligible:
+            yield Text(
+                f'A row with no in "{roles.eligible}" is never selected, and counts in every rate.',
+                "note",
+                brief=True,
+            )
+        if roles.prediction and comparison.candidates[0].changed.value:
+            yield Text(
+                f"Unadjusted is the score's cut-off without any other rules or overrides in "
+                f'"{roles.prediction}". The adjustment starts from it.',
+                "note",
+            )
         way = "Higher" if model.calibration_.direction > 0 else "Lower"
         yield Text(
             f'{name} is {source}. {way} values of "{roles.score}" go with the label '
@@ -350,7 +363,9 @@ def _columns(model: FairModel, prepared: Prepared) -> Iterator[Block]:
     for name, kind in model.input_kinds_.items():
         kept = ", kept as asked" if name in prepared.roles.keep else ""
         reading = model.reader_.readings.get(name) if model.reader_ else None
-        uses.setdefault(f"Used as {reading or 'a ' + kind}{kept}", []).append(name)
+        use = f"Used as {reading or 'a ' + kind}{kept}"
+        use = "Says who may be selected" if name == prepared.roles.eligible else use
+        uses.setdefault(use, []).append(name)
     for name, why in _left_out(model, prepared).items():
         uses.setdefault(f"Left out: {why}", []).append(name)
     if uses:
