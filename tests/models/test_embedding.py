@@ -147,3 +147,18 @@ def test_a_collapse_is_never_silent(quick, method, encoder, found):
 def test_a_table_that_holds_one_thing_has_not_collapsed():
     X = pd.DataFrame({"owner": np.arange(200) % 2 == 0})
     assert FairClassifier(random_state=0).fit(X, X.owner ^ (X.index % 7 == 0)).notes_ == []
+
+
+def test_an_embedding_given_as_input_is_adjusted_blind():
+    """The group is the main factor of the columns, as sex is of a face's features."""
+    rng = np.random.default_rng(0)
+    group, merit = rng.integers(2, size=8000), rng.normal(size=8000)
+    factors = np.c_[6 * group, merit, rng.normal(size=(8000, 2))]
+    X = factors @ np.linalg.qr(rng.normal(size=(24, 4)))[0].T + 0.2 * rng.normal(size=(8000, 24))
+    y = (1.5 * merit + 1.5 * group - 1 + rng.logistic(size=8000) > 0) * 1
+    model = FairClassifier(max_accuracy_loss=0.03, random_state=0).fit(X[:3000], y[:3000])
+    plain, fair = (
+        gap(one.predict(X[3000:]), y[3000:], group[3000:])
+        for one in (model.with_accuracy_loss(0), model)
+    )
+    assert fair < plain / 2

@@ -7,7 +7,7 @@ the rest stays for other labels.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -39,6 +39,8 @@ class Erasure:
     writes: Floats  # (directions, width): what that much stands for
     scales: Floats  # (columns,), which with the offsets standardise the published columns
     offsets: Floats
+    # (columns, fewer): from those columns to ones that hide the groups. Empty if not asked for.
+    hiding: Floats = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def fit(
@@ -53,7 +55,7 @@ class Erasure:
         outputs = (inputs @ summary if len(summary) else inputs).astype(float)
         shares, width = weights[some] / weights[some].sum(), outputs.shape[1]
         centre = shares @ outputs[some]
-        whiten, colour = _whitening(outputs[some] - centre, shares)
+        whiten, colour = whitening(outputs[some] - centre, shares)
         white, variances = (outputs - centre) @ whiten, (colour**2).sum(axis=0)
         count, risks = min(3 * (classes - 1), width // 2, len(colour)), softmax(rule.head(inputs))
 
@@ -84,14 +86,18 @@ class Erasure:
 
         The scores take the place of the summary's first column, which the erasure makes needless.
         """
-        summary, *parts = vars(self).values()
+        parts = self.reads, self.writes, self.scales, self.offsets
         reads, writes, scales, offsets = (part[rule.point] for part in parts)
         scores, width = _adjusted(rule, rule.point), len(reads)
         kept = np.eye(width) - reads @ writes
-        if len(summary):
-            kept = summary @ kept
+        if len(self.summary):
+            kept = self.summary @ kept
         starts = np.r_[scores.offsets, np.zeros(width - 1)]
-        return Linear(np.c_[scores.weights, kept[:, 1:]] * scales, starts * scales + offsets)
+        layer = Linear(np.c_[scores.weights, kept[:, 1:]] * scales, starts * scales + offsets)
+        if not len(self.hiding):
+            return layer
+        hiding = self.hiding[rule.point]
+        return Linear(layer.weights @ hiding, layer.offsets @ hiding)
 
     def saved(self) -> Tensors:
         return {PREFIX + name: part for name, part in vars(self).items()}
@@ -134,7 +140,7 @@ def _adjusted(rule: Rule, point: int) -> Linear:
     return Linear(weights[:, 1:] - weights[:, :1], offsets[1:] - offsets[0])
 
 
-def _whitening(centred: Floats, shares: Floats) -> tuple[Floats, Floats]:
+def whitening(centred: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """The matrix that gives uncorrelated columns of variance 1, and the one that undoes it."""
     variances, axes = np.linalg.eigh(centred.T * shares @ centred)
     kept = variances > max(FLAT * variances[-1], 1e-18)
