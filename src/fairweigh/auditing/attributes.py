@@ -1,6 +1,6 @@
 """Each row's group in each attribute: known, combined from several, or given as probabilities."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +11,7 @@ from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask
 from fairweigh.demographics.asking import survey_priorities
 from fairweigh.demographics.model import GroupModel
 from fairweigh.demographics.priors import warn_of_unused_place
+from fairweigh.stats.people import Headcount
 
 MOST_COMBINED = 5  # With more attributes than this, the pairs alone would swamp a report.
 Rows = Codes | slice
@@ -35,10 +36,11 @@ class Attribute:
     people: Floats | None = None
     muted: Mask | None = None
     priorities: Floats | None = None
+    headcount: Headcount = field(default_factory=Headcount)
 
     @classmethod
-    def everyone(cls, rows: int) -> "Attribute":
-        return cls("", ["everyone"], np.zeros(rows, dtype=np.intp))
+    def everyone(cls, rows: int, headcount: Headcount) -> "Attribute":
+        return cls("", ["everyone"], np.zeros(rows, dtype=np.intp), headcount=headcount)
 
     @property
     def known(self) -> Mask:
@@ -57,15 +59,23 @@ class Attribute:
     def count(self, cells: Codes, size: int, weights: Floats | None = None) -> Floats:
         """Rows (or the sum of `weights`) for each code and cell."""
         shape = (len(self.groups) + 2, size)
-        counts = np.bincount(self.codes * size + cells, weights, shape[0] * size)
-        return counts.reshape(shape).astype(float)
+        counts = self.headcount.records(self.codes * size + cells, shape[0] * size, weights)
+        return counts.reshape(shape)
+
+    def group_sizes(self) -> Floats:
+        """The number of different people who are known to be in each group."""
+        return self.headcount.people(self.codes, len(self.groups))[: len(self.groups)]
 
     def take(self, rows: Rows) -> "Attribute":
         model = None if self.model is None else self.model.take(rows)
         muted = None if self.muted is None else self.muted[rows]
-        priorities = None if self.priorities is None else self.priorities[rows]
         return replace(
-            self, codes=self.codes[rows], model=model, muted=muted, priorities=priorities
+            self,
+            codes=self.codes[rows],
+            model=model,
+            muted=muted,
+            priorities=None if self.priorities is None else self.priorities[rows],
+            headcount=self.headcount.take(rows),
         )
 
 
@@ -116,4 +126,6 @@ def _combine(name: str, parts: list[Attribute]) -> Attribute | None:
         names = [f"{names[i]} × {part.groups[j]}" for i, j in zip(first, second, strict=True)]
         codes = recode.ravel()[cells]
     combined = tuple(part.name for part in parts)
-    return Attribute(name, names, codes, parts=combined, priorities=parts[0].priorities)
+    return replace(
+        parts[0], name=name, groups=names, codes=codes, binned=False, parts=combined, model=None
+    )

@@ -2,29 +2,29 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing import differences
 from fairweigh.auditing.attributes import Attribute, intersections, read_attributes
+from fairweigh.auditing.calibration import published_bands, with_calibration_errors
 from fairweigh.auditing.comparing import Compared, Rules
 from fairweigh.auditing.decomposing import RowGroups
+from fairweigh.auditing.differences import from_baseline
 from fairweigh.auditing.drivers import DRIVER_COLUMNS, find_drivers
 from fairweigh.auditing.explaining import GapExplanation, explain, head_counts, overlap_warnings
-from fairweigh.auditing.figures import Labels
+from fairweigh.auditing.figures import Labels, Tables
 from fairweigh.auditing.funnel import by_stage
 from fairweigh.auditing.hiring import check_hiring, check_rates
 from fairweigh.auditing.measures import measure, rows_to_measure, shared_alpha
-from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.proxies import read_representation
 from fairweigh.auditing.result import AuditResult
-from fairweigh.auditing.roster import Roster, rosters
 from fairweigh.auditing.searching import search
 from fairweigh.auditing.segments import PATTERN_COLUMNS, by_segment
+from fairweigh.auditing.suppression import FEWEST_SHOWN, Population, suppress
 from fairweigh.auditing.surveys import check_surveyed
 from fairweigh.common.errors import FairweighWarning, InputError, listing
 from fairweigh.data.dataset import Dataset
@@ -32,9 +32,8 @@ from fairweigh.data.labels import find_class
 from fairweigh.data.selection import Selection, cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.stats.cells import OutcomeCells
+from fairweigh.stats.people import Headcount
 from fairweigh.stats.verdicts import Judge
-
-Row = dict[str, Any]
 
 
 class Auditor:
@@ -64,34 +63,38 @@ class Auditor:
         self.data, self.hiring, self.seed = data, hiring, random_state
         if hiring:
             check_hiring(data.groups, bool(data.probabilities), surveyed, min_share)
-        self.singles = read_attributes(data.groups, data.probabilities, data.place)
+        if data.counts is not None and data.probabilities:
+            raise InputError(
+                "`counts` need known groups, since each person has probabilities of their own. "
+                "Give a row for each person, or a random sample of them."
+            )
+        headcount = Headcount.of(data.counts, data.people)
+        everyone = Attribute.everyone(len(data), headcount)
+        singles = read_attributes(data.groups, data.probabilities, data.place)
+        self.singles = [replace(attribute, headcount=headcount) for attribute in singles]
         references = _references(reference_group, self.singles)
         self.rules = Rules(tolerance, surveyed, min_share, references)
         combined, self.not_combined = intersections(self.singles)
-        attributes = [*self.singles, *combined]
-        self.segments = data.segments
-        self.complete, self.safe = rosters(
-            attributes,
-            self.segments,
-            attributes if hiring else self.singles,
-            data.labelled,
-            np.random.default_rng(random_state),
-        )
+        pooled = [everyone, *self.singles, *combined]
+        repeated = pooled if hiring else [everyone, *self.singles]
+        self.complete = Population.of(pooled, data.segments, repeated)
+        rng = np.random.default_rng(random_state)
+        self.published = suppress(self.complete, data.segments, data.labelled, rng)
 
     @property
     def published_rows(self) -> Codes:
         """The positions of the rows whose labels and decisions a published figure may rest on."""
-        return np.flatnonzero(self._published)
+        return np.flatnonzero(self._is_published)
 
     @property
-    def _published(self) -> Mask:
-        roster, kept = self.safe or self.complete, np.zeros(len(self.data), bool)
-        kept[roster.whole.rows] = True
-        return kept if roster.unlabelled is None else kept & ~roster.unlabelled
+    def _is_published(self) -> Mask:
+        kept, unlabelled = np.zeros(len(self.data), bool), self.published.unlabelled
+        kept[self.published.whole.rows] = True
+        return kept if unlabelled is None else kept & ~unlabelled
 
     def audit(
         self,
-        outcomes: Selection,
+        selection: Selection,
         *,
         baseline_name: str = "An ordinary model",
         X: pd.DataFrame | None = None,
@@ -101,125 +104,140 @@ class Auditor:
         """`X` and `representation` are in the rows' order. If they hold only a sample, `sampled`
         has its rows' positions.
         """
-        if not outcomes.targets and (self.hiring or self.segments):
+        segments = self.data.segments
+        if not selection.targets and (self.hiring or segments):
             raise InputError("`hiring` and `by` need decisions. Give those, or leave them out.")
         if self.rules.surveyed:
-            check_surveyed(self.singles, outcomes)
-        complete = self._tables(self.complete, outcomes)
+            check_surveyed(self.singles, selection)
+        complete = self._tables(self.complete, selection)
+        for warning in overlap_warnings(complete.explanation):
+            warnings.warn(warning, FairweighWarning, stacklevel=3)
+
         rows = slice(None) if sampled is None else sampled
         reference = range(len(self.data if sampled is None else sampled))
         searched = search(
             X,
             None if representation is None else read_representation(representation, reference),
-            outcomes.take(rows),
-            [attribute.take(rows) for attribute in self.singles],
-            self.segments and self.segments.take(rows),
-            np.flatnonzero(self._published[rows]),
-            X is not None and complete["labels"] != "one-sided",
+            selection.take(rows),
+            [one.take(rows) for one in (self.complete.whole.attributes[0], *self.singles)],
+            segments and segments.take(rows),
+            np.flatnonzero(self._is_published[rows]),
+            X is not None and complete.labels != "one-sided",
             np.random.default_rng(self.seed),
         )
         drivers = pd.DataFrame(columns=DRIVER_COLUMNS)
-        if X is not None and outcomes.scores is not None and len(outcomes.targets) == 1:
-            drivers = self.drivers(outcomes, X, outcomes.scores[:, 0], sampled)
-        for warning in overlap_warnings(complete["explanation"]):
-            warnings.warn(warning, FairweighWarning, stacklevel=3)
+        if X is not None and selection.scores is not None and len(selection.targets) == 1:
+            drivers = self.drivers(selection, X, selection.scores[:, 0], sampled)
+
         result = AuditResult(
+            **vars(complete),
+            **vars(searched),
             drivers=drivers,
-            **complete,
-            **searched,
             baseline_name=baseline_name,
             label_name=self.data.label_name,
-            stated=outcomes.stated,
+            stated=selection.stated,
             classes=len(self.data.classes),
-            decision=outcomes.decision,
-            meaning=outcomes.meaning,
-            threshold=outcomes.threshold,
+            decision=selection.decision,
+            meaning=selection.meaning,
+            threshold=selection.threshold,
             rules=self.rules,
             for_hiring=self.hiring,
-            by=self.segments.name if self.segments else None,
-            periods=self.segments.periods if self.segments else 0,
+            by=segments.name if segments else None,
+            periods=segments.periods if segments else 0,
             not_combined=self.not_combined,
-            safe=self._tables(self.safe, outcomes) if self.safe else {},
+            safe=self._published_tables(complete, selection),
         )
         if self.hiring:
             check_rates(result)
         return result
 
-    def compare(self, outcomes: Selection) -> pd.DataFrame:
+    def compare(self, selection: Selection) -> pd.DataFrame:
         """The `differences` of a published audit from its baseline, and no more."""
-        roster = self.safe or self.complete
-        outcomes, cells = self._cells(roster, outcomes)
-        singles = roster.whole.attributes[: 1 + len(self.singles)]
-        return _differences(outcomes, [Compared.of(a, cells, self.rules) for a in singles])
+        everyone, *singles = self._published_singles(selection)
+        return from_baseline(selection, everyone, singles)
 
     def drivers(
         self,
-        outcomes: Selection,
+        selection: Selection,
         X: pd.DataFrame,
         scores: Floats | Codes,
         sampled: Codes | None = None,
     ) -> pd.DataFrame:
         """The inputs behind each gap in `scores`, from the groups and rows that are published."""
-        roster = self.safe or self.complete
-        cells = self._cells(roster, outcomes)[1]
-        singles = roster.whole.attributes[1 : 1 + len(self.singles)]
-        compared = [Compared.of(attribute, cells, self.rules) for attribute in singles]
-        rows = np.arange(len(self.data))[roster.whole.rows]
-        groups = self._row_groups(rows, compared, outcomes)
-        return find_drivers(self.data, X, sampled, scores, outcomes, groups, rows, self.seed)
+        rows = np.arange(len(self.data))[self.published.whole.rows]
+        groups = self._row_groups(rows, self._published_singles(selection)[1:], selection)
+        return find_drivers(self.data, X, sampled, scores, selection, groups, rows, self.seed)
+
+    def _published_singles(self, selection: Selection) -> list[Compared]:
+        """Everyone, and then each single attribute."""
+        cells = self._cells(self.published.select(selection))
+        attributes = self.published.whole.attributes[: 1 + len(self.singles)]
+        return [Compared.of(attribute, cells, self.rules) for attribute in attributes]
 
     def _row_groups(
-        self, rows: Codes, compared: list[Compared], outcomes: Selection
+        self, rows: Codes, compared: list[Compared], selection: Selection
     ) -> list[RowGroups]:
-        target = outcomes.targets[0] if len(outcomes.targets) == 1 else None
+        target = selection.targets[0] if len(selection.targets) == 1 else None
         pairs = zip(self.singles, compared, strict=False)
         return [RowGroups.of(whole, rows, audited, target) for whole, audited in pairs]
 
-    def _cells(self, roster: Roster, outcomes: Selection) -> tuple[Selection, OutcomeCells]:
-        if roster.unlabelled is not None:
-            outcomes = replace(outcomes, truth=np.where(roster.unlabelled, -1, outcomes.truth))
-        outcomes, rng = outcomes.take(roster.whole.rows), np.random.default_rng(self.seed)
-        decisions = [outcomes.predicted]
-        if outcomes.baseline is not None:
-            decisions.append(cut_alike(outcomes.baseline, outcomes.predicted, rng))
-        return outcomes, OutcomeCells.of(outcomes.truth, *decisions)
+    def _cells(self, selection: Selection) -> OutcomeCells:
+        decisions = [selection.predicted]
+        if selection.baseline is not None:
+            rng = np.random.default_rng(self.seed)
+            decisions.append(cut_alike(selection.baseline, selection.predicted, rng))
+        return OutcomeCells.of(selection.truth, *decisions, counts=selection.counts)
 
-    def _tables(self, roster: Roster, selection: Selection) -> dict[str, Any]:
-        outcomes, cells = self._cells(roster, selection)
-        everyone, *attributes = (Compared.of(a, cells, self.rules) for a in roster.whole.attributes)
-        alpha = shared_alpha(outcomes, len(attributes))
-        judge = Judge(self.rules.tolerance, alpha, both_ways=not outcomes.stated)
-        count = measure if outcomes.targets else head_counts
-        measures = count(outcomes, everyone, attributes, judge)
-        unscored = replace(outcomes, scores=None)
-        tables: dict[str, Any] = vars(measures) | {
-            "baseline": None,
-            "differences": pd.DataFrame(columns=differences.COLUMNS),
-            "segments": None,
-            "funnel": None,
-            "explanation": GapExplanation(),
-            "patterns": pd.DataFrame(columns=PATTERN_COLUMNS),
-            "rows_to_measure": {},
-            "labels": _labels(cells),
-            "checksum": _checksum(cells, roster.whole.attributes[1 : 1 + len(self.singles)]),
-        }
-        if self.segments:
-            tables["segments"], tables["patterns"] = by_segment(
-                roster.segments, self.segments.periods, unscored, [everyone, *attributes], measures
-            )
-        if outcomes.stages and attributes:
-            tables["funnel"] = by_stage(outcomes, [everyone, *attributes], judge)
+    def _published_tables(self, complete: Tables, selection: Selection) -> Tables | None:
+        """None if they are the `complete` ones."""
+        hides_anyone = self.published is not self.complete
+        tables = self._tables(self.published, selection) if hides_anyone else complete
+        if tables.calibration.empty:
+            return tables if hides_anyone else None
+        singles = self.published.whole.attributes[1 : 1 + len(self.singles)]
+        bands = published_bands(tables.calibration, self.published.select(selection), singles)
+        by_group = with_calibration_errors(tables.by_group, bands)
+        return replace(tables, calibration=bands, by_group=by_group)
+
+    def _tables(self, population: Population, of_all_rows: Selection) -> Tables:
+        """Run each analysis on one population."""
+        selection = population.select(of_all_rows)
+        cells, unscored = self._cells(selection), replace(selection, scores=None)
+        compared = [Compared.of(one, cells, self.rules) for one in population.whole.attributes]
+        everyone, *attributes = compared
+        singles = attributes[: len(self.singles)]
+        alpha = shared_alpha(selection, len(attributes))
+        judge = Judge(self.rules.tolerance, alpha, both_ways=not selection.stated)
+
+        count = measure if selection.targets else head_counts
+        measures = count(selection, everyone, attributes, judge)
+        baseline = segments = funnel = None
+        patterns, explanation = pd.DataFrame(columns=PATTERN_COLUMNS), GapExplanation()
+        if selection.baseline is not None:
+            baseline = measure(unscored, everyone, attributes, judge, model=1)
+        if self.data.segments:
+            parts, periods = population.segments, self.data.segments.periods
+            segments, patterns = by_segment(parts, periods, unscored, compared, measures)
+        if selection.stages and attributes:
+            funnel = by_stage(selection, compared, judge)
         if self.data.controls.shape[1] or self.data.amounts.shape[1]:
-            rows = np.arange(len(self.data))[roster.whole.rows]
-            groups = self._row_groups(rows, attributes, selection)
-            tables["explanation"] = explain(self.data, selection, groups, rows)
-        if outcomes.baseline is not None:
-            tables["baseline"] = measure(unscored, everyone, attributes, judge, model=1)
-            singles = [everyone, *attributes[: len(self.singles)]]
-            tables["differences"] = _differences(outcomes, singles)
-        if not attributes:
-            tables["rows_to_measure"] = rows_to_measure(everyone, outcomes.targets, judge)
-        return tables
+            rows = np.arange(len(self.data))[population.whole.rows]
+            groups = self._row_groups(rows, attributes, of_all_rows)
+            explanation = explain(self.data, of_all_rows, groups, rows)
+        has_repeats = everyone.attribute.headcount.persons is not None
+        return Tables(
+            **vars(measures),
+            baseline=baseline,
+            differences=from_baseline(selection, everyone, singles),
+            segments=segments,
+            patterns=patterns,
+            funnel=funnel,
+            explanation=explanation,
+            rows_to_measure={} if singles else rows_to_measure(everyone, selection.targets, judge),
+            labels=_labels(cells),
+            checksum=_checksum(cells, [one.attribute for one in singles]),
+            people=int(everyone.attribute.group_sizes()[0]) if has_repeats else None,
+        )
 
 
 def check_tolerance(tolerance: float) -> None:
@@ -240,6 +258,8 @@ def _checksum(cells: OutcomeCells, attributes: list[Attribute]) -> str:
     digest = hashlib.sha256(np.r_[cells.truth, cells.decisions.ravel()].astype("<i2").tobytes())
     for codes in (cells.codes, *(attribute.codes for attribute in attributes)):
         digest.update(codes.astype(np.min_scalar_type(codes.max(initial=0))).tobytes())
+    if cells.counts is not None:
+        digest.update(cells.counts.astype("<i8").tobytes())
     for attribute in attributes:
         if attribute.chances is not None:
             digest.update(attribute.chances.T.astype("<f4").tobytes())
@@ -260,23 +280,7 @@ def _references(given: Any, attributes: list[Attribute]) -> dict[str, str]:
             groups = listing(group for one in among or attributes for group in one.groups)
             raise InputError(f'`reference_group` is "{name}", but the groups are {groups}.')
         for attribute, code in found:
-            if attribute.chances is None and (attribute.codes == code).sum() < FEWEST_SHOWN:
+            if attribute.chances is None and attribute.group_sizes()[code] < FEWEST_SHOWN:
                 raise InputError(f'"{name}" has too few people to be the `reference_group`.')
             references[attribute.name] = attribute.groups[code]
     return references
-
-
-def _differences(outcomes: Selection, compared: list[Compared]) -> pd.DataFrame:
-    """`compared` is everyone, and then each single attribute."""
-    everyone, *attributes = compared
-    alpha = shared_alpha(outcomes, len(attributes))
-
-    def rows(target: int) -> Iterator[Row]:
-        for row in differences.overall_differences(everyone, target):
-            yield {"attribute": "", **row}
-        for groups in attributes:
-            found = differences.gap_differences(groups, target, alpha)
-            yield from ({"attribute": groups.attribute.name, **row} for row in found)
-
-    found = [row | {"class": outcomes.classes[t]} for t in outcomes.targets for row in rows(t)]
-    return pd.DataFrame(found, columns=differences.COLUMNS)

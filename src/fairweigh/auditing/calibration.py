@@ -1,70 +1,129 @@
 """Each group's scores: how high they run, and whether a score means the same in every group."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from fairweigh.auditing.comparing import Compared
-from fairweigh.auditing.evidence import GroupEvidence, weigh
+import numpy as np
+import pandas as pd
+
+from fairweigh.auditing.attributes import Attribute
+from fairweigh.auditing.comparing import Compared, weigh_people
+from fairweigh.auditing.evidence import GroupEvidence
+from fairweigh.auditing.suppression import FEWEST_SHOWN, hidden_bands
 from fairweigh.data.selection import Selection
-from fairweigh.data.values import Floats
+from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.intervals import Rates
 
 BANDS = 10
-Columns = dict[str, Floats]
+BAND_COLUMNS = ["attribute", "group", "band", "labelled", "people", "mean_score"]
+BAND_COLUMNS += ["base_rate", "low", "high", "error", "class"]
+GROUP_KEYS = ["attribute", "group", "class"]
 
 
 class ScoreBands:
-    """Rows in ten bands of equal width, from 0 to 1 if the scores are probabilities."""
+    """Rows by label, decision and band of score, for the class at `position` among the targets."""
 
-    def __init__(self, outcomes: Selection, position: int) -> None:
-        assert outcomes.scores is not None
-        self.scores, self.low = outcomes.scores[:, position], outcomes.low
-        least, most = self.scores.min(), self.scores.max()
-        self.are_probabilities = bool(least >= 0 and most <= 1)
-        start, width = (0, 1) if self.are_probabilities else (least, (most - least) or 1)
-        bands = np.minimum(((self.scores - start) / width * BANDS).astype(np.intp), BANDS - 1)
-        target, truth = outcomes.targets[position], outcomes.truth
-        positive = np.where(truth < 0, -1, truth == target)
-        self.cells = OutcomeCells.of(positive, outcomes.predicted == target, bands)
+    def __init__(self, selection: Selection, position: int) -> None:
+        assert selection.scores is not None
+        self.scores, self.low = selection.scores[:, position], selection.low
+        target, truth = selection.targets[position], selection.truth
+        self.label = selection.classes[target]
+        positive, selected = np.where(truth < 0, -1, truth == target), selection.predicted == target
+        bands = _bands(self.scores)
+        self.cells = OutcomeCells.of(positive, selected, bands, counts=selection.counts)
 
-    def measure(self, groups: Compared, reference: int | None) -> tuple[Columns, Columns]:
-        """Columns with a value for each group, and columns with one for each group and band."""
-        evidence = weigh(groups.attribute, self.cells, groups.evidence.source == "weighted")
-        tally, labelled = evidence.tallies.best, self.cells.labelled
+    def measure(
+        self, groups: Compared, reference: int | None
+    ) -> tuple[dict[str, Floats], pd.DataFrame]:
+        """Columns with a value for each group, and the table of groups and bands."""
+        evidence = weigh_people(groups.attribute, self.cells, groups.evidence.source == "weighted")
+        counts = evidence.tallies.best
         sums, squares = (self._sums(evidence, self.scores**power) for power in (1, 2))
-        people = tally.sizes
-        mean, square = (
-            Rates((s * tally.reach).sum(axis=1), people).values for s in (sums, squares)
-        )
-        bands = (self.cells.decisions[1] == np.arange(BANDS)[:, None]) & labelled
-        positive = bands & (self.cells.truth == 1)
-        rows, scores = tally.counts @ bands.T, sums @ bands.T
-        expected = rows - scores if self.low else scores
-        misses = np.abs(expected - tally.counts @ positive.T).sum(axis=1)
-        error = Rates(misses, rows.sum(axis=1) * self.are_probabilities * ~groups.muted).values
-        difference = _standardised(mean, square - mean**2, people, reference)
+        mean = Rates((sums * counts.reach).sum(axis=1), counts.sizes).values
+        mean_square = Rates((squares * counts.reach).sum(axis=1), counts.sizes).values
+        difference = _standardised(mean, mean_square - mean**2, counts.sizes, reference)
         by_group = {
-            "mean_score": mean,
+            "mean_score": np.where(groups.shown, mean, np.nan),
             "score_difference": np.where(groups.compared, difference, np.nan) * (-1) ** self.low,
-            "calibration_error": error,
         }
-        observed = [self._observed(evidence, *pair) for pair in zip(positive, bands, strict=True)]
-        base_rate, low, high = np.moveaxis(np.array(observed), 0, -1)
-        seen = tally.seen @ bands.T * (groups.shown & ~groups.muted)[:, None]
-        by_band = {"labelled": seen, "mean_score": Rates(scores, rows).values}
-        return by_group, by_band | {"base_rate": base_rate, "low": low, "high": high}
+        return by_group, self._by_band(groups, evidence, sums)
+
+    def _by_band(self, groups: Compared, evidence: GroupEvidence, sums: Floats) -> pd.DataFrame:
+        counts, names = evidence.tallies.best, np.array(groups.attribute.groups, dtype=object)
+        in_band = (self.cells.decisions[1] == np.arange(BANDS)[:, None]) & self.cells.labelled
+        people = counts.counts @ in_band.T  # (groups, bands), as are the rest
+        mean_score = Rates(sums @ in_band.T, people).values
+        outcomes = [self._outcomes(evidence, cells) for cells in in_band]
+        base_rate, low, high = np.moveaxis(np.array(outcomes), 0, -1)
+        error = np.abs((1 - mean_score if self.low else mean_score) - base_rate)
+        columns = {
+            "labelled": counts.seen @ in_band.T * (groups.shown & ~groups.muted)[:, None],
+            "people": people,
+            "mean_score": mean_score,
+            "base_rate": base_rate,
+            "low": low,
+            "high": high,
+            "error": error if _are_probabilities(self.scores) else error * np.nan,
+        }
+        table = pd.DataFrame(
+            {
+                "attribute": groups.attribute.name,
+                "group": names.repeat(BANDS),
+                "band": np.tile(np.arange(BANDS), len(names)),
+                **{name: values.ravel() for name, values in columns.items()},
+                "class": self.label,
+            }
+        )
+        return table[table["labelled"] > 0]
 
     def _sums(self, evidence: GroupEvidence, values: Floats) -> Floats:
         """By group and cell. Where groups are estimated, each person takes the cell's mean."""
         cells = self.cells
         if evidence.source == "counted":
             return evidence.attribute.count(cells.codes, len(cells.sizes), values)[:-2]
-        return evidence.tallies.best.counts * np.bincount(cells.codes, values) / cells.sizes
+        totals = np.bincount(cells.codes, values if cells.counts is None else values * cells.counts)
+        return evidence.tallies.best.counts * totals / cells.sizes
 
-    @staticmethod
-    def _observed(evidence: GroupEvidence, hits: Floats, rows: Floats) -> Floats:
-        rates = evidence.tallies.map(lambda tally: tally.rate(1.0 * hits, 1.0 * rows))
-        return np.array(rates.estimate(Rates.estimate))
+    def _outcomes(self, evidence: GroupEvidence, in_band: Mask) -> Floats:
+        """Each group's share of positives in one band, with its interval."""
+        hits, rows = 1.0 * (in_band & (self.cells.truth == 1)), 1.0 * in_band
+        return np.array(evidence.tallies.estimate(lambda c: c.rate(hits, rows).estimate()))
+
+
+def with_calibration_errors(by_group: pd.DataFrame, bands: pd.DataFrame) -> pd.DataFrame:
+    """With each group's expected calibration error: its bands' errors, weighted by their people."""
+    weighted = bands.assign(error=bands["error"] * bands["people"])
+    sums = weighted.groupby(GROUP_KEYS)[["error", "people"]].sum(min_count=1)
+    errors = (sums["error"] / sums["people"]).astype(float)
+    groups = pd.MultiIndex.from_frame(by_group[GROUP_KEYS])
+    return by_group.assign(calibration_error=errors.reindex(groups).to_numpy())
+
+
+def published_bands(
+    bands: pd.DataFrame, selection: Selection, singles: Sequence[Attribute]
+) -> pd.DataFrame:
+    """The bands of the single attributes from which nobody's score or outcome follows."""
+    assert selection.scores is not None
+    shown = pd.Series(False, bands.index)
+    for scores, target in zip(selection.scores.T, selection.targets, strict=True):
+        hidden = hidden_bands(singles, _bands(scores), selection.truth >= 0)
+        for attribute, cells in zip(singles, hidden, strict=True):
+            own = bands["attribute"].eq(attribute.name) & bands["class"].eq(
+                selection.classes[target]
+            )
+            groups = pd.Index(attribute.groups).get_indexer(bands.loc[own, "group"])
+            shown[own] = ~cells[groups, bands.loc[own, "band"].to_numpy(np.intp)]
+    return bands[shown & (bands["labelled"] >= FEWEST_SHOWN)].reset_index(drop=True)
+
+
+def _are_probabilities(scores: Floats) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def _bands(scores: Floats) -> Codes:
+    """Bands of equal width, from 0 to 1 if the scores are probabilities."""
+    start, width = (0, 1) if _are_probabilities(scores) else (scores.min(), np.ptp(scores) or 1)
+    return np.asarray(np.minimum(((scores - start) / width * BANDS).astype(np.intp), BANDS - 1))
 
 
 def _standardised(mean: Floats, variance: Floats, people: Floats, base: int | None) -> Floats:

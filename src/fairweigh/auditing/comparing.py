@@ -1,17 +1,18 @@
 """Which of an attribute's groups are compared, and with which."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.evidence import GroupEvidence, weigh
-from fairweigh.auditing.privacy import FEWEST_SHOWN
+from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.data.values import Floats, Mask
 from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.intervals import Rates
+from fairweigh.stats.people import Repeats
 from fairweigh.stats.readings import Readings
 from fairweigh.stats.verdicts import Named
 
@@ -31,8 +32,26 @@ class Rules:
     references: Mapping[str, str] = field(default_factory=dict)
 
 
+def weigh_people(attribute: Attribute, cells: OutcomeCells, weighted: bool | None) -> GroupEvidence:
+    """As `weigh`, with rates that allow for people who have several rows."""
+    if attribute.headcount.persons is None:
+        return weigh(attribute, cells, weighted)
+    groups = len(attribute.groups)
+    repeats = Repeats(attribute.headcount, cells.codes, attribute.codes, groups, are_known=False)
+    if model := attribute.model:
+        # The probabilities' own error doesn't grow with repeats, so the design effect is undone.
+        people = model.allowance.people * repeats.largest(np.ones(len(cells.sizes)))[0]
+        model = replace(model, allowance=replace(model.allowance, people=people))
+    evidence = weigh(replace(attribute, model=model), cells, weighted)
+    repeats = replace(repeats, are_known=evidence.source == "counted")
+    tallies = evidence.tallies.map(lambda counts: replace(counts, repeats=repeats))
+    return replace(evidence, attribute=attribute, tallies=tallies)
+
+
 @dataclass(frozen=True)
 class Compared:
+    """One attribute's groups in one set of cells, and which of them are shown and compared."""
+
     evidence: GroupEvidence
     rules: Rules
 
@@ -40,7 +59,7 @@ class Compared:
     def of(
         cls, attribute: Attribute, cells: OutcomeCells, rules: Rules, weighted: bool = False
     ) -> "Compared":
-        return cls(weigh(attribute, cells, weighted or rules.surveyed or None), rules)
+        return cls(weigh_people(attribute, cells, weighted or rules.surveyed or None), rules)
 
     @property
     def attribute(self) -> Attribute:
@@ -91,7 +110,7 @@ class Compared:
         # The R² of membership on its probability: how much of a known person each is worth.
         explained = model.probabilities.var(axis=0) / np.maximum(shares * (1 - shares), 1e-12)
         worth = np.where(explained >= LEAST_EXPLAINED, explained * shares * len(model), 0)
-        known = np.bincount(self.attribute.codes, minlength=groups)[:groups]
+        known = self.attribute.group_sizes()
         return np.asarray((shares < RARE_SHARE) & (known + worth < FEWEST_ESTIMATED))
 
     def limited(self, name: str, rates: Rates, groups: Mask | None = None) -> Rates:
@@ -120,7 +139,10 @@ class Compared:
     def reference(self, selection: Rates) -> int | None:
         """The chosen group, or else the most selected of those that are large enough to show."""
         usable = self.compared & (selection.rows > 0)
-        if (large := usable & (self.rows >= FEWEST_SHOWN)).any():
+        people = self.rows
+        if self.attribute.headcount.persons is not None and self.attribute.model is None:
+            people = self.attribute.group_sizes()
+        if (large := usable & (people >= FEWEST_SHOWN)).any():
             usable = large
         parts = self.attribute.parts or [self.attribute.name]
         names = [self.rules.references.get(part) for part in parts]

@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.comparing import Compared
-from fairweigh.auditing.privacy import FEWEST_SHOWN
+from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.common import limits
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import Codes, Floats, Mask

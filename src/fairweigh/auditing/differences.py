@@ -10,9 +10,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from fairweigh.auditing.comparing import Compared
+from fairweigh.auditing.measures import shared_alpha
+from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes, Floats
 from fairweigh.stats.counts import GroupCounts
 from fairweigh.stats.intervals import TAIL, Estimate
@@ -43,13 +46,27 @@ class Contrasts(NamedTuple):
         return np.asarray((self.gradients[:, None] * among * self.gradients[None]).sum(axis=(0, 1)))
 
 
-def overall_differences(everyone: Compared, target: int) -> Iterator[dict[str, Any]]:
+def from_baseline(
+    selection: Selection, everyone: Compared, singles: Sequence[Compared]
+) -> pd.DataFrame:
+    """Each of the model's figures less the baseline's. There are none without a baseline."""
+    alpha, rows = shared_alpha(selection, len(singles)), []
+    for target in selection.targets if selection.baseline is not None else ():
+        label = {"class": selection.classes[target]}
+        rows += [{"attribute": "", **row, **label} for row in _overall(everyone, target)]
+        for groups in singles:
+            about = {"attribute": groups.attribute.name, **label}
+            rows += [about | row for row in _between_groups(groups, target, alpha)]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _overall(everyone: Compared, target: int) -> Iterator[dict[str, Any]]:
     for name in ("accuracy", "precision"):
         rates = everyone.evidence.tallies.map(lambda t, n=name: _paired(t, everyone, n, target))  # type: ignore[misc]
         yield _row(name, rates.best.values, rates.estimate(_difference), lower_is_better=False)
 
 
-def gap_differences(groups: Compared, target: int, alpha: float) -> Iterator[dict[str, Any]]:
+def _between_groups(groups: Compared, target: int, alpha: float) -> Iterator[dict[str, Any]]:
     rates = groups.evidence.tallies.map(
         lambda tally: {
             n: _paired(tally, groups, n, target) for n in ("selection_rate", *ERROR_RATES)
@@ -83,6 +100,9 @@ def _paired(tally: GroupCounts, groups: Compared, rate: str, target: int) -> Pai
     rates = [groups.limited(rate, tally.rate(*pair)) for pair in terms]
     gradients = [tally.gradients(*pair) for pair in terms]
     covariance = np.block([[tally.rate_covariance(a, b) for b in gradients] for a in gradients])
+    if tally.repeats:  # How two models' differences cluster is unknown, so assume the worst.
+        inflation = np.sqrt(np.concatenate([tally.repeats.largest(rows) for _, rows in terms]))
+        covariance *= np.outer(inflation, inflation)
     # Models that happen to agree on every row of a group might not on the next.
     rows = np.concatenate([each.rows for each in rates])
     covariance += np.diag(np.where(rows > 0, np.maximum(rows, 1), np.inf) ** -2)

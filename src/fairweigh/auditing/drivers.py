@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.decomposing import RowGroups, SplitGaps, regression_rows, split_gaps
-from fairweigh.auditing.inputs import Input, read_inputs, sample
-from fairweigh.auditing.searching import restates
+from fairweigh.auditing.inputs import Input, read_inputs, restates, sample
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes, Floats
@@ -24,6 +23,7 @@ from fairweigh.stats.design import (
     NumericFactor,
     RegressionRows,
 )
+from fairweigh.stats.people import Headcount
 
 DRIVER_COLUMNS = [
     *("attribute", "group", "reference", "input"),
@@ -58,7 +58,7 @@ def find_drivers(
         usable[published] |= groups.model is not None or groups.codes[published] < len(groups.names)
     candidates = np.flatnonzero((usable & np.isfinite(scores))[sampled])
     rng = np.random.default_rng(seed)
-    chosen = np.sort(sample(candidates, table.shape[1], rng, MOST_DRIVER_ROWS))
+    chosen = np.sort(sample(candidates, table.shape[1], Headcount(), rng, MOST_DRIVER_ROWS))
     if len(rows := sampled[chosen]) < ROWS_PER_COLUMN:
         return pd.DataFrame(columns=DRIVER_COLUMNS)
     # A column that only restates the decision is the model's output, and would take all the credit.

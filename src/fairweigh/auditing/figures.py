@@ -9,19 +9,21 @@ from fairweigh.auditing.comparing import Rules
 from fairweigh.auditing.explaining import GapExplanation
 from fairweigh.auditing.funnel import Funnel
 from fairweigh.auditing.measures import Measures
+from fairweigh.auditing.searching import InputFindings
 from fairweigh.data.groups import UNKNOWN_GROUP
 
 Labels = Literal["none", "even", "uneven", "one-sided"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Figures(Measures):
-    """`rows_searched` is the number of rows searched for slices, and None if there was no `X`.
+class Tables(Measures):
+    """All that is counted from one `Population`: the complete one, or the one that is published.
 
-    `labels` says how the labels are spread over the decisions. `decision` and `meaning` are those
-    of the outcomes. The first `periods` segments of the column `by` follow one another in time.
-    `stated` is False if nothing said that being selected is the good outcome. `classes` is how
-    many the labels have.
+    Attributes:
+        rows_to_measure: With no groups, the rows of each that a verdict would take, by metric.
+        labels: How the labels are spread over the decisions.
+        checksum: Of each row's label, decision and groups.
+        people: The number of different people, if some have several rows.
     """
 
     baseline: Measures | None
@@ -33,15 +35,21 @@ class Figures(Measures):
     rows_to_measure: dict[str, float]
     labels: Labels
     checksum: str
+    people: int | None
 
-    slices: pd.DataFrame
-    proxies: pd.DataFrame
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Figures(Tables, InputFindings):
+    """The tables, with what the report needs in order to put them into words.
+
+    Attributes:
+        stated, decision, meaning, threshold: Those of the `Selection`.
+        classes: How many the labels have.
+        by, periods: The column of segments, and how many of its first follow one another in time.
+        not_combined: The combinations of attributes that had too many groups to audit.
+    """
+
     drivers: pd.DataFrame
-    drift: pd.DataFrame
-    rows_searched: int | None
-    not_searched: list[str]
-    period: str | None
-
     baseline_name: str
     label_name: str
     stated: bool

@@ -15,7 +15,7 @@ import pandas as pd
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.measures import measure, shared_alpha
-from fairweigh.auditing.privacy import FEWEST_SHOWN
+from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.data.selection import NOT_REACHED, Selection
 from fairweigh.data.values import Codes
 from fairweigh.stats.cells import OutcomeCells
@@ -58,7 +58,8 @@ def by_stage(selection: Selection, whole: Sequence[Compared], judge: Judge) -> F
             continue
         # A survey is drawn by label and final decision, so the cells keep those apart.
         outcomes = (selection.truth, codes, selection.predicted)
-        cells = OutcomeCells.of(*(outcome[reached] for outcome in outcomes))
+        counts = None if selection.counts is None else selection.counts[reached]
+        cells = OutcomeCells.of(*(outcome[reached] for outcome in outcomes), counts=counts)
         everyone, *attributes = (
             Compared.of(_among(one, reached), cells, one.rules, one.evidence.source == "weighted")
             for one in whole
@@ -78,8 +79,7 @@ def _among(audited: Compared, reached: Codes) -> Attribute:
     if attribute.model is not None:
         return attribute
     groups = len(attribute.groups)
-    people = np.bincount(attribute.codes, minlength=groups + 2)
-    hidden = np.r_[(people[:groups] < FEWEST_SHOWN) | ~audited.compared, False, False]
+    hidden = np.r_[(attribute.group_sizes() < FEWEST_SHOWN) | ~audited.compared, False, False]
     codes = np.where(hidden[attribute.codes], groups + 1, attribute.codes)
     return replace(attribute, codes=codes, people=None)
 
@@ -90,16 +90,17 @@ def _named(stage: str, table: pd.DataFrame) -> pd.DataFrame:
 
 def _overall(selection: Selection) -> pd.DataFrame:
     rows, everyone = [], np.ones(len(selection.predicted), np.intp)
+    people = everyone if selection.counts is None else selection.counts
     steps = pairwise([everyone, *selection.stages.values()])
     for stage, (before, codes) in zip(selection.stages, steps, strict=True):
         reached, due = codes != NOT_REACHED, before == 1
         rows.append(
             {
                 "stage": stage,
-                "count": reached.sum(),
-                "selected": (codes == 1).sum(),
-                "skipped": (reached & ~due).sum(),
-                "left": (due & ~reached).sum(),
+                "count": people[reached].sum(),
+                "selected": people[codes == 1].sum(),
+                "skipped": people[reached & ~due].sum(),
+                "left": people[due & ~reached].sum(),
             }
         )
     return pd.DataFrame(rows)

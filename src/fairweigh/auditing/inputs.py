@@ -1,24 +1,28 @@
 """A model's input columns, cut into a few levels each, for slices and proxies to work on."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from fairweigh.checks.identifiers import is_identifier
+from fairweigh.checks.identifiers import is_identifier, is_person_id, may_name_person_id
 from fairweigh.common import limits
+from fairweigh.common.errors import FairweighWarning, InputError
 from fairweigh.data.columns import InputColumn
-from fairweigh.data.dataset import Dataset
+from fairweigh.data.dataset import Dataset, read_people
 from fairweigh.data.rows import lined_up
 from fairweigh.data.texts import is_free_text
 from fairweigh.data.values import Codes, Floats, as_floats, is_number, round_cuts
 from fairweigh.files.frames import read_values
 from fairweigh.files.spelling import merged, name_of
+from fairweigh.stats.people import Headcount
 
 MOST_CELLS = 10_000_000
 MOST_ROWS = 200_000
 MOST_LEVELS = 100  # Text with more values than this names people, places or things, not kinds.
 NUMERIC_PARTS = 10
+LARGEST_PERSON = 0.1  # of the rows
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,39 @@ def read_table(data: Dataset) -> pd.DataFrame | None:
     return table.drop(columns=[name for name in names if isinstance(name, str) and name in table])
 
 
-def sample(rows: Codes, columns: int, rng: np.random.Generator, most: int = MOST_ROWS) -> Codes:
-    """`rows` in random order, and only some of them if the table is large."""
-    size = min(len(rows), most, max(2_000, MOST_CELLS // max(columns, 1)))
-    return rng.choice(rows, size, replace=False)
+def with_people(data: Dataset, table: pd.DataFrame | None) -> Dataset:
+    """With rows linked by the column of `table` that is plainly a person's ID, if it repeats."""
+    if data.people is not None or data.counts is not None or table is None:
+        return data
+    ids = [
+        read_people(column)
+        for name, column in table.items()
+        if may_name_person_id(str(name)) and is_person_id(str(name), column)
+    ]
+    # Of a customer's ID and a loan's, the customer's links more rows.
+    people = min(ids, key=pd.Series.max, default=None)
+    if people is None or people.is_unique:
+        return data
+    if np.bincount(people).max() > LARGEST_PERSON * len(people):
+        raise InputError(
+            f'"{people.name}" seems to identify people, but one value is on over a tenth of the '
+            "rows. If that value means no ID, make it blank. If it is a person's, give the column "
+            "as `person`."
+        )
+    warnings.warn(
+        f'Rows with the same "{people.name}" count as one person\'s, and the ranges allow for '
+        "that. If another column identifies people, give it as `person`.",
+        FairweighWarning,
+        stacklevel=3,
+    )
+    return replace(data, people=people)
+
+
+def sample(
+    rows: Codes, columns: int, headcount: Headcount, rng: np.random.Generator, most: int = MOST_ROWS
+) -> Codes:
+    """A row for each person of `rows` in random order, and only for some if the table is large."""
+    return headcount.draw(rows, min(most, max(2_000, MOST_CELLS // max(columns, 1))), rng)
 
 
 def read_inputs(table: pd.DataFrame, rows: Codes) -> tuple[list[Input], list[str]]:
@@ -67,6 +100,15 @@ def read_inputs(table: pd.DataFrame, rows: Codes) -> tuple[list[Input], list[str
         else:
             left_out.append(name)
     return inputs, left_out
+
+
+def restates(column: Input, codes: Codes) -> bool:
+    """Whether an input is these codes under another name, which would explain nothing."""
+    given = column.codes < column.size - 1
+    if column.values is not None or len(column.levels) < 2:
+        return False
+    pairs = np.unique(column.codes[given] * (codes.max(initial=0) + 1) + codes[given])
+    return bool(len(pairs) == len(column.levels) == len(np.unique(codes[given])))
 
 
 def name_for(heading: object) -> str:

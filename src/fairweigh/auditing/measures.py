@@ -1,8 +1,7 @@
 """One model's tables, from the evidence on each attribute."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import product
 from operator import itemgetter
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing.calibration import BANDS, ScoreBands
+from fairweigh.auditing.calibration import BAND_COLUMNS, ScoreBands, with_calibration_errors
 from fairweigh.auditing.comparing import Compared
 from fairweigh.data.groups import UNKNOWN_GROUP
 from fairweigh.data.selection import Selection
@@ -20,6 +19,7 @@ from fairweigh.stats import intervals, significance
 from fairweigh.stats.cells import RATES
 from fairweigh.stats.counts import GroupCounts
 from fairweigh.stats.intervals import ALPHA, Estimate, Rates
+from fairweigh.stats.people import Repeats
 from fairweigh.stats.readings import Readings
 from fairweigh.stats.verdicts import (
     ERROR_RATES,
@@ -37,6 +37,8 @@ from fairweigh.stats.verdicts import (
 SIZES = ("count", "labelled", "positives", "selected")
 RATE_COLUMNS = [f"{rate}{end}" for rate in RATES for end in ("", "_low", "_high")]
 GAP_COLUMNS = ["attribute", "metric", *(field.name for field in fields(JudgedGap)), "class"]
+GROUP_COLUMNS = ["attribute", "group", *SIZES, *RATE_COLUMNS, "withheld", "compared", "too_rare"]
+GROUP_COLUMNS += ["class"]
 Columns = dict[str, Any]
 
 
@@ -63,7 +65,7 @@ class Measures:
 
 
 def measure(
-    outcomes: Selection,
+    selection: Selection,
     everyone: Compared,
     attributes: Sequence[Compared],
     judge: Judge,
@@ -71,50 +73,40 @@ def measure(
     advise: bool = True,
 ) -> Measures:
     """`model` is the position of its decisions among those of the cells."""
-    tables: dict[str, list[Any]] = defaultdict(list)
-    worst_cells = [_worst_cell(groups, outcomes.classes, model) for groups in attributes]
-    for position, target in enumerate(outcomes.targets):
-        label = {"class": outcomes.classes[target]}
+    overall, by_group, by_attribute, gaps, calibration = [], [], [], [], []
+    worst_cells = [_worst_cell(groups, selection.classes, model) for groups in attributes]
+    is_scored = bool(selection.scores is not None and selection.scores.size and attributes)
+    for position, target in enumerate(selection.targets):
+        label = {"class": selection.classes[target]}
         columns = _rate_columns(everyone, everyone.rates(target, model), target, model)
-        tables["overall"].append(pd.DataFrame(columns | label)[:1])
-        scored = outcomes.scores is not None and outcomes.scores.size and attributes
-        calibration = ScoreBands(outcomes, position) if scored else None
+        overall.append(pd.DataFrame(columns | label)[:1])
+        scores = ScoreBands(selection, position) if is_scored else None
         for groups, worst_cell in zip(attributes, worst_cells, strict=True):
             about = {"attribute": groups.attribute.name}
-            names = np.array([*groups.attribute.groups, UNKNOWN_GROUP], dtype=object)
             rates = groups.rates(target, model)
             judged = groups.judged(rates)
             reference = groups.reference(judged.best["selection_rate"])
+
+            compared = _against_reference(groups, judged, reference)
+            if scores:
+                by_score, bands = scores.measure(groups, reference)
+                compared |= by_score
+                calibration.append(bands)
             columns = _rate_columns(groups, rates, target, model)
-            own = _against_reference(groups, judged, reference)
-            if calibration:
-                by_score, by_band = calibration.measure(groups, reference)
-                own |= {k: np.where(groups.shown, v, np.nan) for k, v in by_score.items()}
-                flat = {key: values.ravel() for key, values in by_band.items()}
-                bands = pd.DataFrame({**about, "group": names[:-1].repeat(BANDS), **flat, **label})
-                tables["calibration"].append(bands[bands["labelled"] > 0])
-            columns |= {key: np.r_[values, np.nan] for key, values in own.items()}
-            columns["compared"] = np.r_[groups.compared, False]
-            columns["too_rare"] = np.r_[groups.too_rare, False]
-            by_group = pd.DataFrame({**about, "group": names, **columns, **label})
-            tables["by_group"].append(by_group[columns["count"] > 0])
-            summary = _summary(groups, judged, judge, reference)
+            by_group.append(_group_table(groups, columns, compared, label))
+
+            summary = _summary(groups, judged, judge, reference) | worst_cell
             summary["weighted_ratio"] = _by_weighting(groups, target, model)
-            tables["by_attribute"].append(about | summary | worst_cell | label)
-            for metric in METRICS:
-                gap = judge.judge(metric, judged, groups.attribute.groups)
-                if advise and gap.verdict == INCONCLUSIVE:
-                    gap = judge.advised(gap, metric, judged, groups.rows.sum())
-                tables["gaps"].append({**about, "metric": metric, **vars(gap), **label})
-    group_columns = ["attribute", "group", *SIZES, *RATE_COLUMNS, "withheld", "compared", "class"]
-    group_columns += ["too_rare"]
-    summaries = tables["by_attribute"]
+            by_attribute.append(about | summary | label)
+            gaps += [about | gap | label for gap in _gaps(groups, judged, judge, advise)]
+
+    group_table, bands = joined(by_group, GROUP_COLUMNS), joined(calibration, BAND_COLUMNS)
     return Measures(
-        overall=joined(tables["overall"], []),
-        by_group=joined(tables["by_group"], group_columns),
-        by_attribute=pd.DataFrame(summaries, columns=None if summaries else ["attribute"]),
-        gaps=pd.DataFrame(tables["gaps"], columns=GAP_COLUMNS),
-        calibration=joined(tables["calibration"], ["attribute", "group", "labelled", "class"]),
+        overall=joined(overall, []),
+        by_group=with_calibration_errors(group_table, bands) if calibration else group_table,
+        by_attribute=pd.DataFrame(by_attribute, columns=None if by_attribute else ["attribute"]),
+        gaps=pd.DataFrame(gaps, columns=GAP_COLUMNS),
+        calibration=bands,
     )
 
 
@@ -128,12 +120,43 @@ def joined(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=columns)
 
 
+def _gaps(
+    groups: Compared, rates: Readings[Named], judge: Judge, advise: bool
+) -> Iterator[Columns]:
+    for metric in METRICS:
+        gap = judge.judge(metric, rates, groups.attribute.groups)
+        if advise and gap.verdict == INCONCLUSIVE:
+            gap = judge.advised(gap, metric, rates, groups.rows.sum())
+        yield {"metric": metric, **vars(gap)}
+
+
+def _group_table(
+    groups: Compared, rates: Columns, compared: Columns, label: Columns
+) -> pd.DataFrame:
+    """`rates` have a last value for the unknown, who have no value in `compared`."""
+    table = pd.DataFrame(
+        {
+            "attribute": groups.attribute.name,
+            "group": np.array([*groups.attribute.groups, UNKNOWN_GROUP], dtype=object),
+            **rates,
+            **{name: np.r_[values, np.nan] for name, values in compared.items()},
+            "compared": np.r_[groups.compared, False],
+            "too_rare": np.r_[groups.too_rare, False],
+            **label,
+        }
+    )
+    return table[rates["count"] > 0]
+
+
 def _rate_columns(groups: Compared, rates: Readings[Named], target: int, model: int) -> Columns:
     """A value for each group, and then for the unknown."""
     counted, attribute = groups.evidence.counted, groups.attribute
     # The unknown are all the others, so beside them whatever is withheld would follow.
     rest = counted[-2:-1] * (not counted[-1].any() and attribute.muted is None)
-    unknown = GroupCounts(groups.cells, rest, rest).rates(target, model)
+    repeats = None
+    if attribute.headcount.persons is not None:
+        repeats = Repeats(attribute.headcount, groups.cells.codes, 1 * attribute.placed, groups=1)
+    unknown = GroupCounts(groups.cells, rest, rest, repeats=repeats).rates(target, model)
     columns = _size_columns(groups, bool(rest.any()), groups.cells.people(target, model))
     for name in RATES:
         known = rates.map(itemgetter(name)).estimate(Rates.estimate)

@@ -66,7 +66,7 @@ def find_proxies(
 
 def _halves(attribute: Attribute, width: int, rng: np.random.Generator) -> tuple[Codes, Codes]:
     """Rows of the largest groups, ordered by group so that odd and even rows both hold each."""
-    rows = sample(np.flatnonzero(attribute.known), width, rng, MOST_ROWS)
+    rows = sample(np.flatnonzero(attribute.known), width, attribute.headcount, rng, MOST_ROWS)
     counts = np.bincount(attribute.codes[rows])
     largest = np.argsort(-counts, kind="stable")[:MOST_GROUPS]
     rows = rows[np.isin(attribute.codes[rows], largest[counts[largest] >= FEWEST_ROWS])]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairweigh.auditing.figures import Figures
+from fairweigh.auditing.figures import Figures, Tables
 from fairweigh.auditing.gate import Check, check_audit
 from fairweigh.auditing.hiring import hiring_table
 from fairweigh.auditing.reporting import audit_report
@@ -23,7 +23,7 @@ class AuditResult(Figures, Reported):
     Attributes:
         by_group: A row for each attribute and group, with counts, rates and intervals.
         gaps: A row for each attribute and metric, with its interval and verdict.
-        by_attribute: The impact ratio, the four-fifths rule and the worst group's accuracy.
+        by_attribute: The impact ratio, the four-fifths rule and the worst-group accuracy.
         overall: The counts and rates of everyone together.
         calibration: Outcomes by group and band of score.
         slices: Where the model errs most.
@@ -39,12 +39,12 @@ class AuditResult(Figures, Reported):
         safe: The tables that `published` has in place of these.
     """
 
-    safe: Mapping[str, Any]
+    safe: Tables | None
 
     @property
     def published(self) -> "AuditResult":
         """This audit, with nothing from which the outcomes of under five people follow."""
-        return replace(self, **self.safe, safe={})
+        return self if self.safe is None else replace(self, **vars(self.safe), safe=None)
 
     @property
     def explained(self) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from fairweigh.auditing.auditor import Auditor
-from fairweigh.auditing.inputs import read_table
+from fairweigh.auditing.inputs import read_table, with_people
 from fairweigh.auditing.result import AuditResult
 from fairweigh.common.errors import InputError
 from fairweigh.data.dataset import Dataset
@@ -113,7 +113,8 @@ def audit(
         bins=bins,
         classes=classes,
     )
-    data = replace(data, features=read_table(data)).only_decided()
+    inputs = read_table(data)
+    data = with_people(replace(data, features=inputs), inputs).only_decided()
     auditor = Auditor(
         data,
         surveyed=surveyed,

@@ -13,7 +13,7 @@ import pandas as pd
 
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.measures import Measures, joined, measure, shared_alpha
-from fairweigh.auditing.roster import Part
+from fairweigh.auditing.suppression import Subset
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Floats
 from fairweigh.stats import intervals
@@ -40,7 +40,7 @@ Row = dict[str, Any]
 
 
 def by_segment(
-    parts: Mapping[str, Part],
+    parts: Mapping[str, Subset],
     periods: int,
     outcomes: Selection,
     pooled: list[Compared],

@@ -23,8 +23,8 @@ LARGEST_PAIR_SHARE = 0.3  # Or a second condition is spent on trimming a large s
 BEAM = 12
 MOST_SLICES = 5
 MOST_OVERLAP = 0.4
-COLUMNS = ["slice", "rows", "share", "error_rate", "low", "high", "error_rate_elsewhere"]
-COLUMNS += ["missed", "wrongly_selected", "p_value"]
+SLICE_COLUMNS = ["slice", "rows", "share", "error_rate", "low", "high", "error_rate_elsewhere"]
+SLICE_COLUMNS += ["missed", "wrongly_selected", "p_value"]
 LONGEST = 3  # words in a phrase
 MOST_PHRASES = 8  # of one column
 LEAST_SHARE = 0.002  # of the texts, which must hold a phrase, and never under FEWEST_ROWS
@@ -68,7 +68,7 @@ def worst_slices(inputs: list[Input], wrong: Mask, missed: Mask | None) -> pd.Da
             rates = [errors / rows, low[0], high[0], wrong[~inside].mean()]
             share, wrongly_selected = inside.mean(), errors / rows - misses
             found.append([text, rows, share, *rates, misses, wrongly_selected, p_value])
-    table = pd.DataFrame(found, columns=COLUMNS)
+    table = pd.DataFrame(found, columns=SLICE_COLUMNS)
     return table.sort_values("error_rate", ascending=False, ignore_index=True)
 
 

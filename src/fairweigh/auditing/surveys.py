@@ -144,8 +144,10 @@ def plan_for(
 
 def check_surveyed(attributes: list[Attribute], outcomes: Selection) -> None:
     """Refuse a survey's own rows without the others, which alone give the cells' sizes."""
-    sizes = np.sort(OutcomeCells.of(outcomes.truth, outcomes.predicted).sizes)
-    known = min((attribute.known.mean() for attribute in attributes), default=0)
+    sizes = np.sort(
+        OutcomeCells.of(outcomes.truth, outcomes.predicted, counts=outcomes.counts).sizes
+    )
+    known = min((np.average(a.known, weights=outcomes.counts) for a in attributes), default=0)
     as_planned = len(sizes) > 1 and sizes[-1] - sizes[-2] <= 1
     if known == 1 or (known > 0.5 and as_planned):
         raise InputError(

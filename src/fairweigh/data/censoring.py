@@ -12,11 +12,12 @@ FEWEST_IN_CLASS = 10
 FEWEST_TO_BE_SURE = 100
 
 
-def class_of_the_unselected(truth: Codes, classes: int, selected: Codes) -> int | None:
+def class_of_the_unselected(
+    truth: Codes, classes: int, selected: Codes, counts: Codes | None = None
+) -> int | None:
     """A class such as "not booked", which has the unselected while two others have none."""
-    people = np.bincount(truth + 1, minlength=classes + 1)[1:]
-    chosen = np.bincount(truth + 1, selected, classes + 1)[1:]
-    unselected = people - chosen
+    unselected, chosen = _by_label(truth, classes, selected, counts)
+    people = unselected + chosen
     suspect = int(unselected.argmax())
     others = (people >= FEWEST_IN_CLASS) & (np.arange(classes) != suspect)
     holds_them = unselected[suspect] >= max(NEARLY_ALL * unselected.sum(), FEWEST_IN_CLASS)
@@ -24,13 +25,20 @@ def class_of_the_unselected(truth: Codes, classes: int, selected: Codes) -> int 
     return suspect if holds_them and others_are_selected else None
 
 
-def are_filled_in(truth: Codes, selected: Codes, predicts_label: bool) -> bool:
+def are_filled_in(
+    truth: Codes, selected: Codes, predicts_label: bool, counts: Codes | None = None
+) -> bool:
     """Whether all the unselected have one label of two, as when blanks were filled with 0.
 
     A model that `predicts_label` may truly miss nobody, but none rejects only the deserving.
     """
-    counts = np.bincount((truth + 1) * 2 + selected, minlength=6)
-    unselected, chosen = counts[2:].reshape(2, 2).T  # each by label
+    unselected, chosen = _by_label(truth, 2, selected, counts)
     filled = int(unselected.argmax())
     sure = min(unselected[filled], *chosen) >= FEWEST_TO_BE_SURE and not unselected[1 - filled]
     return bool(sure and (filled or not predicts_label))
+
+
+def _by_label(truth: Codes, classes: int, selected: Codes, counts: Codes | None) -> Codes:
+    """The people with each label who are not selected, and those who are."""
+    people = np.bincount((truth + 1) * 2 + selected, counts, 2 * (classes + 1))
+    return people[2:].reshape(classes, 2).T

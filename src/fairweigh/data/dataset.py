@@ -133,9 +133,10 @@ class Dataset:
 
         weights = read_weights(sample_weight, reference)
         decided = named(decisions, "y_pred", "stage")
+        headcounts = None if counts is None else _read_counts(column(counts, "counts"))
         groups = nothing
         if sensitive_features is not None:
-            groups = read_groups(sensitive_features, reference, bins).set_axis(index)
+            groups = read_groups(sensitive_features, reference, bins, headcounts).set_axis(index)
         labels = pd.Series(pd.Categorical.from_codes(np.full(rows, UNKNOWN, np.int8), []), index)
         if y is not None:
             # As objects, so that 1 beside None stays a whole number.
@@ -159,8 +160,8 @@ class Dataset:
             baseline=table(baseline, "baseline"),
             place=None if place is None else column(place, "place"),
             people=None if person is None else read_people(column(person, "person")),
-            counts=None if counts is None else _read_counts(column(counts, "counts")),
-            segments=None if by is None else read_segments(by, reference),
+            counts=headcounts,
+            segments=None if by is None else read_segments(by, reference, headcounts),
             representation=(
                 None if representation is None else table(representation, "representation")
             ),
@@ -210,7 +211,11 @@ class Dataset:
 
     @cached_property
     def decided(self) -> Mask:
-        """The rows with a decision at any stage. If no decisions were given, that is all."""
+        """The rows of people with a decision at any stage, or of all people if none was given."""
+        return self._has_decision if self.counts is None else self._has_decision & (self.counts > 0)
+
+    @cached_property
+    def _has_decision(self) -> Mask:
         reached = [has_decision(stage) for _, stage in self.decisions.items()]
         return np.asarray(np.any(reached, axis=0)) if reached else np.ones(len(self), bool)
 
@@ -218,16 +223,15 @@ class Dataset:
         """Without the people who reached no stage of the decision, and with a warning of them."""
         if not self.decided.any():
             raise InputError("No row has a decision, so there is nothing to audit.")
-        if self.decided.all():
-            return self
-        warnings.warn(
-            f"{(~self.decided).sum():,} of {len(self):,} rows have no decision, first row "
-            f"{self.labels.index[self.decided.argmin()]}. They count as people who didn't reach "
-            "this stage, and are left out. If a blank means not selected, fill it in.",
-            FairweighWarning,
-            stacklevel=3,
-        )
-        return self.take(self.decided)
+        if (blank := ~self._has_decision).any():
+            warnings.warn(
+                f"{blank.sum():,} of {len(self):,} rows have no decision, first row "
+                f"{self.labels.index[blank.argmax()]}. They count as people who didn't reach "
+                "this stage, and are left out. If a blank means not selected, fill it in.",
+                FairweighWarning,
+                stacklevel=3,
+            )
+        return self if self.decided.all() else self.take(self.decided)
 
     def with_model(self, decisions: Any, baseline: Any = None, scores: Any = None) -> Self:
         """These rows with another model's outputs, each in the rows' order."""

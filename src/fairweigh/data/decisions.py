@@ -16,7 +16,7 @@ from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, FairweighWarning, InputError, listing
 from fairweigh.data.labels import class_key, find_class, is_usual
 from fairweigh.data.scores import read_scores
-from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, has_fractions, is_number
+from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, has_fractions, is_number, ranked
 from fairweigh.files.spelling import MISSING, key_of, merged, name_of
 
 LOW, HIGH = "low", "high"
@@ -37,9 +37,10 @@ class CutOff:
     strict: bool = False  # Only Local Law 144 asks for those beyond the median, and not on it.
 
     @classmethod
-    def at_median(cls, scores: Floats, low: bool) -> Self:
+    def at_median(cls, scores: Floats, low: bool, counts: Codes | None = None) -> Self:
         """The scoring rate of 6 RCNY 5-300, unless ties leave nobody beyond the median."""
-        median = float(np.median(scores))
+        people = len(scores) if counts is None else int(counts.sum())
+        median = float(ranked(scores, [(people - 1) // 2, people // 2], counts).mean())
         anyone_beyond = median != (scores.min() if low else scores.max())
         if not anyone_beyond:
             warnings.warn(
@@ -90,12 +91,14 @@ def has_scores(column: pd.Series) -> bool:
     return is_number(column) and (has_fractions(column) or column.nunique() > 2)
 
 
-def cut(column: pd.Series, threshold: float | None, low: bool) -> Decision:
+def cut(
+    column: pd.Series, threshold: float | None, low: bool, counts: Codes | None = None
+) -> Decision:
     """Scores cut at `threshold`, or at their median if it is None."""
     scores = as_scores(column, "predictions")
     if threshold is not None and not math.isfinite(threshold):
         raise InputError(f"`threshold` must be a number, but it is {threshold}.")
-    cut_off = CutOff.at_median(scores, low) if threshold is None else CutOff(threshold, low)
+    cut_off = CutOff.at_median(scores, low, counts) if threshold is None else CutOff(threshold, low)
     return Decision(cut_off.selects(scores), str(cut_off), (), np.asarray(scores, float), low)
 
 

@@ -14,7 +14,7 @@ from fairweigh.common.errors import AS_CATEGORIES, InputError, listing, missing_
 from fairweigh.data.labels import USUAL, class_key
 from fairweigh.data.refusals import is_no_answer
 from fairweigh.data.rows import is_indexed, named_columns
-from fairweigh.data.values import Floats, as_floats, has_fractions, is_number, round_cuts
+from fairweigh.data.values import Codes, Floats, as_floats, has_fractions, is_number, round_cuts
 from fairweigh.files.frames import read_as
 from fairweigh.files.spelling import MAYBE_MISSING, NO_TEXT, key_of, merged, name_of, words_of
 
@@ -30,13 +30,15 @@ UNKNOWN_GROUP = "unknown"
 SHORTENED = ("female", "male", "woman", "man", "yes", "no")
 
 
-def read_groups(sensitive_features: Any, reference: Any, bins: Bins = None) -> pd.DataFrame:
+def read_groups(
+    sensitive_features: Any, reference: Any, bins: Bins = None, counts: Codes | None = None
+) -> pd.DataFrame:
     """One categorical column for each attribute, in the row order of `reference`.
 
     Group names are text, and NaN marks an unknown group or a refusal to answer. Ages and columns
     of fractions are binned, and only a binned column is an ordered categorical.
     `bins` is a number of bins (0 for none) or the points to cut at, or a dict of either by
-    attribute.
+    attribute. `counts` is how many people each row stands for.
 
     >>> read_groups({"sex": ["F", " f", None, "M", "Male"]}, range(5))["sex"].tolist()
     ['F', 'F', nan, 'Male', 'Male']
@@ -55,7 +57,9 @@ def read_groups(sensitive_features: Any, reference: Any, bins: Bins = None) -> p
         many = [name for name in columns if _has_many_numbers(columns[name])]
         sure = [name for name in many if _is_quantity(columns[name], name)]
         cuts = dict.fromkeys((sure if _bins_wanted(bins) else []) or many or columns, bins)
-    groups = {name: _grouped(column, name, cuts.get(name)) for name, column in columns.items()}
+    groups = {
+        name: _grouped(column, name, cuts.get(name), counts) for name, column in columns.items()
+    }
     return pd.DataFrame(groups, index=reference.index if is_indexed(reference) else None)
 
 
@@ -136,7 +140,9 @@ def _codes_or_amounts(column: pd.Series, name: str) -> InputError:
     )
 
 
-def _grouped(column: pd.Series, name: str, cuts: Cuts | None) -> pd.Categorical:
+def _grouped(
+    column: pd.Series, name: str, cuts: Cuts | None, counts: Codes | None
+) -> pd.Categorical:
     if cuts is None and _is_binned(column):
         return column.array.remove_unused_categories()
     if cuts is None and _has_many_numbers(column):
@@ -144,12 +150,12 @@ def _grouped(column: pd.Series, name: str, cuts: Cuts | None) -> pd.Categorical:
             raise _codes_or_amounts(column, name)
         cuts = DEFAULT_BINS
     if cuts is not None and _bins_wanted(cuts):
-        return _binned(column, name, cuts)
+        return _binned(column, name, cuts, counts)
     limits.check(column.nunique(), limits.GROUPS, f'groups in column "{name}"')
     groups = merged(column).rename_categories(name_of)
     groups = _in_full(groups.remove_categories(_no_answers(list(groups.categories), name)))
-    names, codes = groups.categories, groups.codes
-    if len(names) > max(MOST_CODES, (codes >= 0).sum() / 2):
+    names, known = groups.categories, groups.codes >= 0
+    if len(names) > max(MOST_CODES, (known if counts is None else counts[known]).sum() / 2):
         raise InputError(
             f'Column "{name}" has {len(names):,} groups in {len(column):,} rows, so it identifies '
             "people. Give a column whose groups hold several people each."
@@ -181,7 +187,7 @@ def _no_answers(groups: list[str], name: str) -> list[str]:
     return found
 
 
-def _binned(column: pd.Series, name: str, cuts: Cuts) -> pd.Categorical:
+def _binned(column: pd.Series, name: str, cuts: Cuts, counts: Codes | None) -> pd.Categorical:
     if not is_number(column):
         raise InputError(
             f'Column "{name}" can\'t be binned, because it holds {listing(column.unique(), 3)} '
@@ -193,7 +199,7 @@ def _binned(column: pd.Series, name: str, cuts: Cuts) -> pd.Categorical:
     if isinstance(cuts, int | np.integer):
         if not 2 <= cuts <= limits.GROUPS:
             raise InputError(f"`bins` must be from 2 to {limits.GROUPS:,}, or 0, but it is {cuts}.")
-        edges = round_cuts(values, int(cuts))
+        edges = round_cuts(values, int(cuts), counts)
     else:
         edges = np.unique(np.asarray(cuts, dtype=float))
         edges = edges[np.isfinite(edges)]

@@ -52,7 +52,7 @@ class Segments:
         return replace(self, codes=self.codes[rows])
 
 
-def read_segments(by: Any, reference: Any) -> Segments:
+def read_segments(by: Any, reference: Any, counts: Codes | None = None) -> Segments:
     """Dates are cut into periods, and fractions into bins. Any other value is a segment.
 
     >>> read_segments(["Feb 2025", "Dec 2024", None], range(3)).names
@@ -67,7 +67,7 @@ def read_segments(by: Any, reference: Any) -> Segments:
         codes, periods = pd.factorize(column, sort=True)
         names, timed = [str(period).partition("/")[0] for period in periods], True
     else:
-        values, timed = _values(column, name)
+        values, timed = _values(column, name, counts)
         codes, names = values.codes, list(map(name_of, values.categories))
     limits.check(len(names), MOST_SEGMENTS, f'segments in "{name}"')
     periods, codes = len(names) * timed, np.asarray(codes, np.intp)
@@ -111,10 +111,10 @@ def _unit(days: pd.DatetimeIndex) -> str:
     return next((unit for unit in "MQ" if counts[unit] <= MOST_PERIODS), "Y")
 
 
-def _values(column: pd.Series, name: str) -> tuple[pd.Categorical, bool]:
+def _values(column: pd.Series, name: str, counts: Codes | None) -> tuple[pd.Categorical, bool]:
     """The segments in order, and whether they are periods."""
     if has_fractions(column):
-        return read_groups(column, column).iloc[:, 0].array, False
+        return read_groups(column, column, counts=counts).iloc[:, 0].array, False
     limits.check(column.nunique(), MOST_SEGMENTS, f'segments in "{name}"')
     values = merged(column)
     names = list(map(name_of, values.categories))

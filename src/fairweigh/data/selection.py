@@ -57,6 +57,7 @@ class Selection:
         stated: False if nothing said that being selected is the good outcome.
         stages: For a funnel, each stage's codes in order: 1, 0 or NOT_REACHED.
         baseline: Another model's classes or, as floats, its scores with the highest selected first.
+        counts: How many people each row stands for, if not one.
     """
 
     classes: list[str]
@@ -71,6 +72,7 @@ class Selection:
     stated: bool = True
     stages: Mapping[str, Codes] = field(default_factory=dict)
     baseline: Codes | Floats | None = None
+    counts: Codes | None = None
 
     @classmethod
     def read(
@@ -94,7 +96,7 @@ class Selection:
         values = _listed(selected)
         classes, positive, selection = _read_decisions(data, pos_label, values, threshold, median)
         stated = pos_label is not None or bool(values) or _is_named_good(data, selection)
-        selection = replace(selection, stated=stated, threshold=threshold)
+        selection = replace(selection, stated=stated, threshold=threshold, counts=data.counts)
         if positive is not None:
             _check_classes(data, classes, selection)
             if pos_label is None or not values:
@@ -122,6 +124,7 @@ class Selection:
             scores=None if self.scores is None else self.scores[rows],
             stages={name: codes[rows] for name, codes in self.stages.items()},
             baseline=None if self.baseline is None else self.baseline[rows],
+            counts=None if self.counts is None else self.counts[rows],
         )
 
 
@@ -152,7 +155,7 @@ def cut_alike(baseline: Codes | Floats, predicted: Codes, rng: np.random.Generat
     return np.asarray(selected)
 
 
-def direction(values: Codes | Floats, outcome: Codes) -> int:
+def direction(values: Codes | Floats, outcome: Codes, counts: Codes | None = None) -> int:
     """1 if `values` are clearly higher where `outcome` is 1 than where it is 0, -1 if lower, or 0.
 
     >>> outcome = np.tile([0, 1, -1], 20)
@@ -164,9 +167,13 @@ def direction(values: Codes | Floats, outcome: Codes) -> int:
     sides = [np.flatnonzero(outcome == side) for side in (0, 1)]
     if not all(map(len, sides)):
         return 0
-    below, above = (values[rows[:: 1 + len(rows) // MOST_ROWS]] for rows in sides)
-    difference, deviation = above.mean() - below.mean(), np.r_[below, above].std()
-    least = max(SLIGHT, BEYOND_CHANCE * np.sqrt(1 / len(below) + 1 / len(above)))
+    if counts is None:
+        sides = [rows[:: 1 + len(rows) // MOST_ROWS] for rows in sides]
+    weights = [np.ones(len(rows)) if counts is None else counts[rows] for rows in sides]
+    below, above = (np.average(values[r], weights=w) for r, w in zip(sides, weights, strict=True))
+    pooled = np.cov(values[np.concatenate(sides)], aweights=np.concatenate(weights), ddof=0)
+    difference, deviation = above - below, np.sqrt(pooled)
+    least = max(SLIGHT, BEYOND_CHANCE * np.sqrt(sum(1 / own.sum() for own in weights)))
     return int(np.sign(difference)) if abs(difference) > least * deviation > 0 else 0
 
 
@@ -187,7 +194,7 @@ def _read_decisions(
     if data.decisions.shape[1] > 1:
         decision, stages = _read_funnel(data.decisions, values, threshold)
     elif threshold is not None or (median and names_an_end and _has_many_numbers(column)):
-        decision = cut(column, threshold, _selects_low(values))
+        decision = cut(column, threshold, _selects_low(values), data.counts)
     elif values:
         decision = by_value(column, values, classes)
         is_class = class_code(decision.values[0], classes) is not None
@@ -305,7 +312,9 @@ def _is_named_good(data: Dataset, selection: Selection) -> bool:
 def _check_classes(data: Dataset, classes: list[str], selection: Selection) -> None:
     if len(classes) <= 2:
         return
-    code = censoring.class_of_the_unselected(data.label_codes, len(classes), selection.predicted)
+    code = censoring.class_of_the_unselected(
+        data.label_codes, len(classes), selection.predicted, data.counts
+    )
     if code is not None and find_class(name := classes[code], data.stated_classes) is None:
         raise InputError(
             f'Nearly everyone who is not selected has the label "{name}", which may mean that '
@@ -316,11 +325,13 @@ def _check_classes(data: Dataset, classes: list[str], selection: Selection) -> N
 
 def _agreement(selection: Selection) -> int:
     """1 if being selected clearly goes with the label, -1 if against it, or 0."""
-    way = direction(selection.predicted, selection.truth)
+    way = direction(selection.predicted, selection.truth, selection.counts)
     if way or selection.scores is None:
         return way
     # Where only the selected have labels, their scores can still tell.
-    return direction(selection.scores[:, 0], selection.truth) * (-1 if selection.low else 1)
+    return direction(selection.scores[:, 0], selection.truth, selection.counts) * (
+        -1 if selection.low else 1
+    )
 
 
 def _check_direction(selection: Selection) -> None:
@@ -356,7 +367,9 @@ def _check_label_is_known(data: Dataset, classes: list[str], selection: Selectio
 
 def _without_filled_labels(selection: Selection, classes: list[str]) -> Selection:
     truth, selected = selection.truth, selection.predicted
-    if censoring.are_filled_in(truth, selected, _predicts_label(selection, classes)):
+    if censoring.are_filled_in(
+        truth, selected, _predicts_label(selection, classes), selection.counts
+    ):
         return replace(selection, truth=np.where(selected == 1, truth, UNKNOWN))
     return selection
 
@@ -365,7 +378,8 @@ def _runs_down(scores: Floats, model: Selection) -> bool:
     """Whether low scores go with selection: by the labels, or else by the model's decisions."""
     if len(model.targets) > 1:
         return False
-    way = direction(scores[:, 0], model.truth) or direction(scores[:, 0], model.predicted)
+    by_label = direction(scores[:, 0], model.truth, model.counts)
+    way = by_label or direction(scores[:, 0], model.predicted, model.counts)
     return way < 0 if way else model.low
 
 
@@ -403,17 +417,20 @@ def _read_baseline(
         return np.asarray(_target_scores(data, table, "baseline", classes, None).argmax(axis=1))
     numeric_classes = pd.to_numeric(classes, errors="coerce")
     if table.shape[1] > 1 or (has_scores(column) and not column.isin(numeric_classes).all()):
+        if data.counts is not None:  # The cut would have to split a row's people.
+            raise InputError("With `counts`, give the `baseline` as decisions and not as scores.")
         scores = _target_scores(data, table, "baseline", classes, positive)
         return scores[:, 0] * (-1 if table.shape[1] == 1 and _runs_down(scores, model) else 1)
     codes, names = as_decisions(column, what, classes)
     own = [code for value in model.values if (code := find_class(value, names)) is not None]
     # In words of its own, the value that goes with the model's selection means selected.
     strange = len(names) == 2 and all(class_code(name, classes, names) is None for name in names)
-    if not own and strange and (way := direction(codes, model.predicted)):
+    if not own and strange and (way := direction(codes, model.predicted, model.counts)):
         own = [int(way > 0)]
     chosen = np.isin(codes, own) if own else as_classes(column, what, classes)[0] == positive
     decided = np.asarray(chosen, np.intp)
-    if direction(decided, model.truth) < 0 <= direction(model.predicted, model.truth):
+    theirs, ours = (direction(one, model.truth, model.counts) for one in (decided, model.predicted))
+    if theirs < 0 <= ours:
         raise InputError(
             f"The {what} run against the label, so they seem to be coded the other way round. "
             "Write them as the model's decisions are written, or give the baseline's scores."

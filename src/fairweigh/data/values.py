@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Codes = NDArray[np.intp]
@@ -29,16 +29,34 @@ def has_fractions(column: pd.Series) -> bool:
     return bool((np.floor(values) < values).any())
 
 
-def round_cuts(values: Floats, parts: int) -> Floats:
+def ranked(values: Floats, ranks: ArrayLike, counts: Codes | None = None) -> Floats:
+    """The values at these `ranks` from 0, where each value occurs `counts` times.
+
+    >>> ranked(np.array([7.0, 3.0]), [0, 1, 2], counts=np.array([10**9, 2])).tolist()
+    [3.0, 3.0, 7.0]
+    """
+    if counts is None:
+        return np.asarray(np.partition(values, np.asarray(ranks))[np.asarray(ranks)])
+    order = np.argsort(values)
+    return np.asarray(values[order[counts[order].cumsum().searchsorted(ranks, side="right")]])
+
+
+def round_cuts(values: Floats, parts: int, counts: Codes | None = None) -> Floats:
     """Round numbers that cut `values` into about equal parts. A part includes its lower cut."""
     known = values[np.isfinite(values)]
     if not len(known) or known.min() == known.max():
         return np.empty(0)
+
+    def quantiles(among: Mask, shares: Floats) -> Floats:
+        weights = None if counts is None else counts[among]
+        last = (among.sum() if weights is None else weights.sum()) - 1
+        return ranked(values[among], np.ceil(last * shares).astype(np.intp), weights)
+
     least = known.min()
-    cuts = np.quantile(known, np.arange(1, parts) / parts, method="higher")
+    cuts = quantiles(np.isfinite(values), np.arange(1, parts) / parts)
     if crowded := min(int((cuts == least).sum()), 3):
         # A column that is mostly zero still needs a cut after zero, and some among the rest.
-        rest = np.quantile(known[known > least], np.arange(crowded) / crowded, method="higher")
+        rest = quantiles(np.isfinite(values) & (values > least), np.arange(crowded) / crowded)
         cuts = np.r_[rest, cuts[cuts > least]]
     cuts = np.unique(cuts)
     steps = np.diff(np.r_[least, cuts, np.inf])

@@ -23,30 +23,34 @@ HARDLY = 0.1  # A decision with under a tenth of its fair share of the labels co
 
 @dataclass(frozen=True)
 class OutcomeCells:
-    """`codes` has each row's cell. `sizes`, `truth` and each row of `decisions` are by cell."""
+    """`codes` has each row's cell. `sizes`, `truth` and each row of `decisions` are by cell.
+
+    In a table that was grouped elsewhere, `counts` has how many people each row stands for.
+    """
 
     codes: Codes
     sizes: Floats
     truth: Codes  # -1 where there is no label
     decisions: Codes
+    counts: Codes | None = None
 
     @classmethod
-    def of(cls, truth: Codes, *decisions: Codes) -> "OutcomeCells":
+    def of(cls, truth: Codes, *decisions: Codes, counts: Codes | None = None) -> "OutcomeCells":
         codes, shape = truth + 1, [int(truth.max(initial=0)) + 2]
         for column in decisions:
             shape.append(int(column.max(initial=0)) + 1)
             codes *= shape[-1]
             codes += column
-        sizes = np.bincount(codes)
+        sizes = np.bincount(codes, counts)
         used = np.flatnonzero(sizes)
         label, *decided = np.unravel_index(used, shape)
         place = np.cumsum(sizes > 0) - 1
-        return cls(place[codes], sizes[used].astype(float), label - 1, np.array(decided))
+        return cls(place[codes], sizes[used].astype(float), label - 1, np.array(decided), counts)
 
     def take(self, rows: Codes | slice) -> "OutcomeCells":
-        codes = self.codes[rows]
-        sizes = np.bincount(codes, minlength=len(self.sizes)).astype(float)
-        return replace(self, codes=codes, sizes=sizes)
+        codes, counts = self.codes[rows], None if self.counts is None else self.counts[rows]
+        sizes = np.bincount(codes, counts, len(self.sizes)).astype(float)
+        return replace(self, codes=codes, sizes=sizes, counts=counts)
 
     @property
     def labelled(self) -> Mask:

@@ -13,6 +13,7 @@ import numpy as np
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.stats.cells import RATES, OutcomeCells
 from fairweigh.stats.intervals import Rates
+from fairweigh.stats.people import Repeats
 
 # Variances are taken with this many rows added to each count, or a count of none would seem sure.
 PADDING = 0.5
@@ -27,7 +28,7 @@ class GroupCounts:
 
     An estimate has a `covariance`: for each cell, the covariance of its groups' counts. `reach` and
     `label_weights` are how many people one in each cell stands for: the first in selection rates,
-    and the second in the rates that need labels.
+    and the second in the rates that need labels. There are `repeats` if people have several rows.
     """
 
     cells: OutcomeCells
@@ -36,6 +37,7 @@ class GroupCounts:
     covariance: Floats | None = None
     reach: Floats | float = 1.0
     label_weights: Floats | None = None
+    repeats: Repeats | None = None
 
     @classmethod
     def estimated(
@@ -93,6 +95,13 @@ class GroupCounts:
         return hits * scale, rows * scale
 
     def rate(self, hits: Floats, rows: Floats) -> Rates:
+        """Each group's rate, as the number of separate people that would give its precision."""
+        rates = self._independent_rate(hits, rows)
+        if self.repeats is None:
+            return rates
+        return rates.scaled(1 / self.repeats.design_effects(hits, rows))
+
+    def _independent_rate(self, hits: Floats, rows: Floats) -> Rates:
         counted = Rates(self.counts @ hits, self.counts @ rows)
         if self.exact:
             return counted

@@ -12,7 +12,8 @@ import pandas as pd
 from fairweigh.auditing import Auditor, AuditResult
 from fairweigh.auditing.auditor import check_tolerance
 from fairweigh.auditing.gate import check_limits
-from fairweigh.auditing.inputs import MOST_CELLS, MOST_ROWS
+from fairweigh.auditing.inputs import MOST_CELLS, MOST_ROWS, with_people
+from fairweigh.checks.identifiers import may_name_person_id
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
 from fairweigh.data.segments import UNITS, dates_of
@@ -113,6 +114,7 @@ def audit_file(job: AuditJob) -> Audited:
     cells, inputs = _read(table, answers, roles, job.reading)
     periods = {"by": _periods(cells[roles.by], job.every)} if job.every else {}
     everyone = roles.dataset(cells, job.standard.bins, **periods)
+    everyone = with_people(everyone, cells.drop(columns=list(roles.reasons)))
 
     data, inputs = everyone.only_decided(), inputs[everyone.decided[inputs.index]]
     auditor = Auditor(
@@ -176,6 +178,8 @@ def _read(
     core = [
         name for name in dict.fromkeys([*roles.reasons, *roles.control]) if name not in elsewhere
     ]
+    if not (roles.person or roles.count):
+        core += [name for name in table.columns if may_name_person_id(name) and name not in core]
     skipped = {*roles.reasons, *map(table.find, reading.exclude or ())}
     if any(map(RESULT_COLUMN.fullmatch, predictions)):
         skipped |= set(filter(RESULT_COLUMN.fullmatch, table.columns))

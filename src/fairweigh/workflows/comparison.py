@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairweigh.auditing import AuditResult
 from fairweigh.auditing.auditor import Auditor
-from fairweigh.auditing.privacy import FEWEST_SHOWN
+from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.checks.coverage import labels_reach_everyone
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import is_plainly_good

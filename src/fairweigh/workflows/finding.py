@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.result import Check
+from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.auditing.words import likely, people, percent, points
 from fairweigh.common.errors import listing
 from fairweigh.report import Block, Column, Point, ScatterChart, Table, Text, Tone

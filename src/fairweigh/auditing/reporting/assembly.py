@@ -10,7 +10,6 @@ from typing import Any
 from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.hiring import hiring_table
 from fairweigh.auditing.measures import Measures
-from fairweigh.auditing.privacy import FEWEST_SHOWN
 from fairweigh.auditing.reporting import (
     baseline,
     drivers,
@@ -22,6 +21,7 @@ from fairweigh.auditing.reporting import (
     segments,
 )
 from fairweigh.auditing.reporting.findings import advice, findings
+from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.auditing.words import (
     ERROR_GLOSSARY,
     GLOSSARY,
@@ -95,6 +95,8 @@ def _tables(measures: Measures) -> dict[str, Any]:
 def _subtitle(figures: Figures, facts: Mapping[str, Any]) -> str:
     everyone = figures.overall.iloc[0]
     parts = [f"{people(everyone['count'])} audited"]
+    if figures.people is not None:
+        parts = [f"{people(figures.people)} audited, in {everyone['count']:,.0f} rows"]
     if 0 < everyone["labelled"] < everyone["count"]:
         parts[0] += f", {everyone['labelled']:,.0f} of them with a label"
     parts += [str(facts[key]).partition(', by "')[0] for key in ("Period covered", "Owner")]
@@ -127,9 +129,11 @@ def _card(figures: Figures, given: Mapping[str, Any]) -> dict[str, Any]:
         **{name: value for name, value in given.items() if value is not None},
     }
     classes = None if figures.labels == "none" else figures.overall["class"].tolist()
+    repeats = f"{figures.people or 0:,}. Counts are of rows, and ranges allow for the repeats."
     own = {
         "Checksum": f"SHA-256 of the labels, decisions and groups: {figures.checksum}",
         "Rows audited": int(everyone["count"]),
+        "People audited": repeats if figures.people else None,
         "Rows audited with a label": int(everyone["labelled"]) or None,
         "Left out of every figure": withheld if everyone["withheld"] else None,
         "Label that should be selected": classes,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.figures import Figures
-from fairweigh.auditing.privacy import FEWEST_SHOWN
+from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.auditing.words import (
     MODEL,
     RATE_NAMES,
@@ -63,12 +63,8 @@ MATCHED = {"last_name": "last names", "first_name": "first names", "place": "pla
 
 
 def shown_bands(figures: Figures) -> pd.DataFrame:
-    """The bands of score that are large enough to show, for the single attributes."""
-    bands, attributes = figures.calibration, figures.by_attribute
-    if bands.empty:
-        return bands
-    singles = attributes.loc[~attributes["combined"], "attribute"]
-    return bands[(bands["labelled"] >= FEWEST_IN_BAND) & bands["attribute"].isin(singles)]
+    """The bands of score that are large enough to say much."""
+    return figures.calibration[figures.calibration["labelled"] >= FEWEST_IN_BAND]
 
 
 def section(figures: Figures, about: Row, charted: bool) -> Section:
@@ -127,7 +123,8 @@ def _calibration(figures: Figures, about: Row) -> Iterator[Block]:
 
 
 def _table(figures: Figures, about: Row, groups: pd.DataFrame) -> Table:
-    counted = "People, estimated" if about["from_probabilities"] else "People"
+    counted = "People" if figures.people is None else "Rows"
+    counted += ", estimated" if about["from_probabilities"] else ""
     columns = [Column("group", "Group"), Column("count", counted, ",.0f")]
     unlabelled = (groups["count"] - groups["labelled"] - groups["withheld"]).round()
     if groups["labelled"].any() and (unlabelled > 0).any():

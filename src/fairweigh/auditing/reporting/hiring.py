@@ -7,7 +7,7 @@ import pandas as pd
 from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.hiring import hiring_table
 from fairweigh.auditing.measures import Measures
-from fairweigh.auditing.privacy import FEWEST_SHOWN
+from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.auditing.words import Row, people, percent, ratio_text, rows_about, topic
 from fairweigh.data.groups import UNKNOWN_GROUP
 from fairweigh.report import Block, Column, Section, Table, Text, Tone
