@@ -69,6 +69,7 @@ RUNS = {
         r"FairAdjuster | 1?\d\.\d% | #%",
     ],
     "scale.py --size 0.00001": ["`export` | # s", "with that adjuster | # s"],
+    "sql.py sqlite duckdb --rows 200": ["sqlite | 200 | #% | 0 |", "duckdb | 200 | #% | 0 |"],
     "step.py --size 8 --rounds 1": [f"n = 4 | plain SimCLR | {TIMES}", f"Adult | .* | {TIMES}"],
     "tables.py --rows 500": [f"500 rows | boosting pipeline | {TIMES}", "--help`: # m?s"],
     "text.py --data {posts} --seeds 0 --encoder {encoder}": [

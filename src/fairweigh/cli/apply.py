@@ -58,13 +58,17 @@ def embed(
 
 def export(
     model: o.Model,
-    out: Annotated[Path, o.option("FILE", "The .onnx file to write.")],
+    out: Annotated[Path, o.option("FILE", "The .onnx or .sql file to write.")],
+    dialect: Annotated[
+        str | None, o.option("NAME", "For SQL: sqlite, duckdb, postgres or spark.")
+    ] = None,
+    table: Annotated[str | None, o.option("NAME", "For SQL: the table that it reads.")] = None,
     max_accuracy_loss: OtherPoint = None,
 ) -> None:
-    """Write the model as one ONNX file, which runs without torch."""
+    """Write the model as one ONNX file, or an adjuster as one SQL query."""
     from fairweigh.workflows.applying import export_file
 
-    export_file(model, out, max_accuracy_loss)
+    export_file(model, out, max_accuracy_loss, dialect, table)
     say(f"Wrote {out}.")
 
 

@@ -65,11 +65,19 @@ def embed_file(saved: Path, data: Path, out: Path, reading: Reading) -> int:
     return _apply(model, embed, data, out, reading)
 
 
-def export_file(saved: Path, out: Path, max_accuracy_loss: float | None = None) -> None:
+def export_file(
+    saved: Path,
+    out: Path,
+    max_accuracy_loss: float | None = None,
+    dialect: str | None = None,
+    table: str | None = None,
+) -> None:
     from fairweigh.export import export
 
-    check_writable(out, [model_path(saved)], ending=".onnx")
-    export(_moved(load(saved), max_accuracy_loss), out)
+    if out.suffix.lower() not in (".onnx", ".sql"):
+        raise InputError(f'The name of "{out}" must end in ".onnx" or ".sql".')
+    check_writable(out, [model_path(saved)])
+    export(_moved(load(saved), max_accuracy_loss), out, dialect=dialect, table=table)
 
 
 def _moved(model: FairModel, max_accuracy_loss: float | None) -> FairModel:
