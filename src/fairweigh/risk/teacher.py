@@ -17,6 +17,9 @@ from fairweigh.risk.linear import Linear, blend, cross_entropy, one_blas_thread,
 FOLDS = 4
 ALWAYS_TRAIN = -1
 LEAST_ROWS_FOR_TREES = 100
+TREE_COUNTS = (15, 30, 50, 80, 130, 200, 300)
+STOPPING_ROWS = 1000  # held out, which are enough to choose among those
+LEAST_GAIN = 0.995  # Boosting goes on while a step leaves at most this share of the loss.
 PRICE = 1.0  # in summed log loss, that one more model must save, as in Akaike's criterion
 RIDGES = (0.3, 3.0, 30.0, 300.0)  # scikit-learn's C, times the features' total variance
 
@@ -144,32 +147,48 @@ def _trees(
     asked: Examples,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The first folds gain trees while that lowers their held-out loss. The rest get as many."""
     columns: Any = labelled.columns
-    held_out, logits = np.zeros((len(labels), labels.max() + 1)), []
-    for train, test in track(splits, "Fitting trees"):
-        # scikit-learn can't bin a column that has no value.
-        usable = ~np.isnan(columns[train]).all(axis=0)
-        model = HistGradientBoostingClassifier(
-            learning_rate=0.1,
-            max_iter=300,
-            max_leaf_nodes=12,
-            max_features=0.5,
-            early_stopping=True,
-            categorical_features=np.asarray(labelled.categorical)[usable],
-            random_state=int(rng.integers(2**31)),
-        )
-        # Given weights, scikit-learn bins more slowly, even if they are all equal.
-        weighed = np.ptp(weights) > 0
-        model.fit(
-            columns[train][:, usable],
-            labels[train],
-            sample_weight=weights[train] if weighed else None,
-            X_val=columns[test][:, usable],
-            y_val=labels[test],
-        )
-        held_out[test] = _logits(model.decision_function(columns[test][:, usable]))
-        logits.append(_logits(model.decision_function(np.asarray(asked.columns)[:, usable])))
+    # scikit-learn can't bin a column that has no value.
+    usable = [~np.isnan(columns[train]).all(axis=0) for train, _ in splits]
+    models = [_booster(np.asarray(labelled.categorical)[own], rng) for own in usable]
+    weighed = np.ptp(weights) > 0  # Given weights, scikit-learn bins more slowly, even equal ones.
+    held_out, least_loss = np.zeros((len(labels), labels.max() + 1)), np.inf
+
+    def grow(fold: int, trees: int) -> None:
+        model, own, (train, test) = models[fold], usable[fold], splits[fold]
+        model.set_params(max_iter=trees)
+        model.fit(columns[train][:, own], labels[train], weights[train] if weighed else None)
+        held_out[test] = _logits(model.decision_function(columns[test][:, own]))
+
+    pilots = min(1 + STOPPING_ROWS * len(splits) // len(labels), len(splits))
+    scored = np.any([test for _, test in splits[:pilots]], axis=0)
+    for trees in track(TREE_COUNTS, "Fitting trees"):
+        for fold in range(pilots):
+            grow(fold, trees)
+        loss = -log_softmax(held_out[scored], axis=1)[
+            np.arange(scored.sum()), labels[scored]
+        ].mean()
+        if loss > LEAST_GAIN * least_loss:
+            break
+        least_loss = loss
+    for fold in range(pilots, len(splits)):
+        grow(fold, trees)
+    new = np.asarray(asked.columns)
+    logits = [_logits(m.decision_function(new[:, u])) for m, u in zip(models, usable, strict=True)]
     return held_out, np.mean(logits, axis=0)
+
+
+def _booster(categorical: Mask, rng: np.random.Generator) -> HistGradientBoostingClassifier:
+    return HistGradientBoostingClassifier(
+        learning_rate=0.1,
+        max_leaf_nodes=12,
+        max_features=0.5,
+        early_stopping=False,  # which takes rows of our choosing only from scikit-learn 1.7 on
+        warm_start=True,
+        categorical_features=categorical,
+        random_state=int(rng.integers(2**31)),
+    )
 
 
 def _logits(scores: np.ndarray) -> np.ndarray:
