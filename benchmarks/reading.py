@@ -1,7 +1,8 @@
 """Time the table reader beside pandas: python benchmarks/reading.py [SIZE]
 
 SIZE scales the rows of every file, and is 1 unless given. Times are CPU time on one thread.
-pandas runs with its defaults, so it leaves dates as text, where fairweigh parses them.
+pandas is asked to parse the columns that fairweigh finds to be dates, and otherwise runs with its
+defaults.
 """
 
 import sys
@@ -65,7 +66,9 @@ FILES: dict[str, tuple[str, int, Callable[[int], pd.DataFrame]]] = {
 
 def seconds(path: Path, rounds: int) -> list[float]:
     """The least CPU time of `read`, of `chunks` and of pandas, which take turns."""
-    theirs = pd.read_csv if path.suffix == ".csv" else partial(pd.read_excel, engine="openpyxl")
+    dates = list(TableFile(path).read().select_dtypes("datetime"))
+    read_csv = partial(pd.read_csv, parse_dates=dates)
+    theirs = read_csv if path.suffix == ".csv" else partial(pd.read_excel, engine="openpyxl")
     contenders = [
         lambda: len(TableFile(path).read()),
         lambda: sum(len(chunk.frame) for chunk in TableFile(path).chunks()),
