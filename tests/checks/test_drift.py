@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fairweigh
-from fairweigh.checks.drift import profiles_from
+from fairweigh.checks.drift import ChangeWarning, profiles_from
 
 
 def applicants(rows, seed):
@@ -94,7 +94,7 @@ def test_a_changed_column_is_named_and_predict_still_answers(model, case):
     assert found["then"][0] != found["now"][0]
     with pytest.warns(fairweigh.FairweighWarning, match=f'"{name}" was') as caught:
         assert len(model.predict(rows, scores=rows["pd"])) == len(rows)
-    assert len(caught) == 1
+    assert [one.category for one in caught].count(ChangeWarning) == 1
 
 
 @pytest.mark.parametrize("case", ORDINARY)
@@ -103,6 +103,20 @@ def test_ordinary_rows_pass(model, case):
     assert model.changed_columns(rows, scores=rows["pd"]).empty
     with warnings.catch_warnings(action="error"):
         model.predict(rows, scores=rows["pd"])
+
+
+@pytest.mark.parametrize(
+    ("record", "told"),
+    [
+        (LATER[:1].assign(pay=5_123_456_789.0), 'One row has a number far beyond .* in "pay"'),
+        (LATER[:1].assign(weight=-41_234), 'far beyond any in training, in "weight"'),
+        (LATER[:1].assign(**dict.fromkeys(LATER)), "One row has nothing but blanks"),
+    ],
+)
+def test_one_impossible_record_is_warned_of_without_its_values(model, record, told):
+    with pytest.warns(fairweigh.FairweighWarning, match=told) as caught:
+        model.predict(record, scores=[0.4])
+    assert not any(character.isdigit() for character in str(caught[0].message))
 
 
 def test_even_one_score_on_another_scale_is_found(model):

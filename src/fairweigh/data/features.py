@@ -1,17 +1,19 @@
 """A table as features in [0, 1]: one-hot categories, then ramps, then flags for missing numbers."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from fairweigh.common import limits
-from fairweigh.common.errors import InputError, missing_column
-from fairweigh.data.columns import InputColumn, read_column
+from fairweigh.common.errors import FairweighWarning, InputError, listing, missing_column
+from fairweigh.data.columns import BLANK, OTHER, InputColumn, read_column
 from fairweigh.data.labels import USUAL
-from fairweigh.data.values import Floats
+from fairweigh.data.values import Floats, Mask
 
 # An outcome can jump between neighbouring codes or counts. Along a measurement it is smoother.
 FEW_VALUES = 256
@@ -62,6 +64,7 @@ EMBEDDING_COLUMNS, EMBEDDING_SPREADS = 16, 10.0
 EMBEDDING_VARIANCE = 2.0  # in all, which gives its main factor about a category's spread
 ENCODED_CELLS = 2**23  # encoded at once when predicting
 BATCH_CELLS = 2**18  # features made at once: few enough to stay in the processor's cache
+IMPOSSIBLE_RANGES = 50  # A number so many of training's ranges beyond its end is surely a slip.
 YES_OR_NO = {"": 0} | {word: 1 if digit == "1" else -1 for word, digit in USUAL.items()}
 
 
@@ -143,7 +146,50 @@ class Features:
 
     def encode(self, X: pd.DataFrame) -> Floats:
         """The inputs (rows, inputs). Columns are found by name, and others are ignored."""
-        return np.concatenate([c.encode(one_named(X, c.name)) for c in self.columns]).T
+        encoded = np.concatenate([c.encode(one_named(X, c.name)) for c in self.columns])
+        self._warn_of_impossible_rows(encoded)
+        return encoded.T
+
+    def _warn_of_impossible_rows(self, encoded: Floats) -> None:
+        """Of inputs (inputs, rows). A warning may reach a log, so it quotes nobody's values."""
+        lowest, highest = self._possible
+        if (beyond := (encoded < lowest) | (encoded > highest)).any():
+            names = dict.fromkeys(self.inputs[i].name for i in np.flatnonzero(beyond.any(axis=1)))
+            _warn(beyond.any(axis=0), f"a number far beyond any in training, in {listing(names)}")
+        if self._always_known is not None:
+            witness = encoded[self._always_known]
+            suspects = np.isnan(witness) | (witness == OTHER)
+            if suspects.any():
+                rows, is_code = encoded[:, suspects], self.categorical[:, None]
+                unknown = np.isnan(rows) | (is_code & (rows == OTHER)) | (rows == self._blanks)
+                _warn(unknown.all(axis=0), "nothing but blanks and unknown categories")
+
+    @cached_property
+    def _possible(self) -> Floats:
+        """The lowest and highest (2, inputs, 1) that each input could be."""
+        ends = np.tile([[-np.inf], [np.inf]], len(self.layout))
+        for i, ramps in enumerate(self.layout):
+            if isinstance(ramps, Ramps) and len(ramps.knots) > 1:
+                margin = IMPOSSIBLE_RANGES * (ramps.knots[-1] - ramps.knots[0])
+                ends[:, i] = ramps.knots[0] - margin, ramps.knots[-1] + margin
+        return ends[:, :, None]
+
+    @cached_property
+    def _blanks(self) -> Floats:
+        """The code (inputs, 1) of each category's blank, or else NaN."""
+        return np.array([[column.codes.get(BLANK, np.nan)] for column in self.inputs])
+
+    @cached_property
+    def _always_known(self) -> int | None:
+        """An input that every training row had, which shows that none of them was all blank."""
+        for i, (column, entry) in enumerate(zip(self.inputs, self.layout, strict=True)):
+            if isinstance(entry, Ramps):
+                gaps = entry.flags_missing
+            else:
+                gaps = column.other_share > 0 or BLANK in column.codes
+            if not gaps and len(self.columns) > 1:
+                return i
+        return None
 
     def expand(self, encoded: Floats) -> Floats:
         """The features (rows, width). `export` traces this, so it changes nothing in place."""
@@ -208,6 +254,13 @@ class Features:
                 )
             bounds[0, own[direction * signs >= 0]] = bounds[1, own[direction * signs <= 0]] = 0
         return bounds
+
+
+def _warn(rows: Mask, what: str) -> None:
+    if count := int(rows.sum()):
+        subject = "One row has" if count == 1 else f"{count:,} rows have"
+        note = f"{subject} {what}. Check that before you act on the result."
+        warnings.warn(note, FairweighWarning, stacklevel=4)
 
 
 def _largest_cap(sizes: list[int]) -> int:
