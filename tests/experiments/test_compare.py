@@ -289,6 +289,7 @@ def test_small_groups_earn_a_caution(table):
         ({"methods": {"mine": LogisticRegression}}, "must be a subclass"),
         ({"methods": [LogisticRegression()]}, "must be a dict"),
         ({"class_weight": "even"}, "`class_weight` must be"),
+        ({"keep": ["x"]}, "under `keep_columns`"),
         ({"repeats": 1}, "at least 2 repeats"),
         ({"workers": 0}, "`workers` must be"),
     ],

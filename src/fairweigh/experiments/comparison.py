@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairweigh.common.errors import listing
+from fairweigh.common.errors import InputError, listing
 from fairweigh.data.groups import Bins
 from fairweigh.experiments.entries import default, own_entries, successors
 from fairweigh.experiments.jobs import Runner
@@ -130,6 +130,8 @@ def compare(
         text, encoder, epochs, device: As for `FairClassifier`, and the same for every method.
         random_state: Seeds the splits and the fits.
     """
+    if not isinstance(keep, str | Path | None):
+        raise InputError("Here `keep` is a folder for results. List columns under `keep_columns`.")
     plan = Schedule((3 if quick else 5) if repeats is None else repeats, tunes=not quick)
     settings: dict[str, Any] = {
         "text": text,
