@@ -46,7 +46,9 @@ def test_an_audit_from_names_is_the_librarys(applicants, run, report, tmp_path):
         "race": fairweigh.estimate_race(table.who, table.called, table.area),
         "sex": fairweigh.estimate_sex(table.called),
     }
-    expected = fairweigh.audit(None, table.approved, group_probabilities=estimates, place=table.area)
+    expected = fairweigh.audit(
+        None, table.approved, group_probabilities=estimates, place=table.area
+    )
     found = pd.DataFrame(report(tmp_path)["gaps"])
     assert set(found["attribute"]) == {"race", "sex"}
     np.testing.assert_allclose(found["value"].astype(float), expected.published.gaps["value"])
@@ -68,7 +70,8 @@ def test_names_serve_a_fit_but_are_no_inputs(applicants, run, report, tmp_path, 
 def test_a_survey_takes_names(applicants, run, tmp_path):
     options = ["--prediction", "approved", *NAMES, "--people", 100, "--out", tmp_path / "ask.csv"]
     run("survey", applicants[1], *options)
-    assert list(pd.read_csv(tmp_path / "ask.csv")) == [*applicants[0], "survey_row"]
+    assert len(pd.read_csv(tmp_path / "ask.csv")) == 100
+    assert_names_nobody("", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +120,16 @@ def test_a_funnel_ends_with_those_who_pass_its_last_stage(tmp_path, run, report)
     stages = [("Pass", "Hired")] * 20 + [("Pass", "No")] * 30 + [("Fail", "")] * 50 + [("", "")] * 9
     rows = pd.DataFrame(stages * 2, columns=["screen", "offer"]).assign(sex=np.repeat([*"FM"], 109))
     rows.to_csv(tmp_path / "data.csv", index=False)
-    options = "--prediction screen --prediction offer --selected pass --selected hired".split()
+    options = [
+        "--prediction",
+        "screen",
+        "--prediction",
+        "offer",
+        "--selected",
+        "pass",
+        "--selected",
+        "hired",
+    ]
     output = run("audit", tmp_path / "data.csv", *options, "--sensitive", "sex", "--out", tmp_path)
     assert "18 of 218 rows have no decision, first row 102" in output
     assert [report(tmp_path)["overall"][0][key] for key in ("count", "selected")] == [200, 40]
@@ -132,3 +144,30 @@ def test_a_hiring_audit_of_a_survey_blames_no_option_that_was_not_given(applican
     assert "survey" in output
     assert "--surveyed" not in output
     assert "--group-probability" not in output
+
+
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [("customer_id", []), ("customer_id", ["--exclude", "customer_id"]), ("k", ["--person", "k"])],
+)
+def test_ranges_allow_for_people_with_many_rows(tmp_path, run, report, rng, column, options):
+    people = pd.DataFrame({"sex": [*"FM"] * 100, "approved": rng.integers(2, size=200)})
+    rows = people.assign(**{column: people.index + 1000}).loc[people.index.repeat(24)]
+    rows.to_csv(tmp_path / "data.csv", index=False)
+    command = ["audit", tmp_path / "data.csv", "--prediction", "approved", "--sensitive", "sex"]
+    run(*command, *options, "--out", tmp_path)
+    once = fairweigh.audit(None, people.approved, sensitive_features=people.sex)
+    assert report(tmp_path)["gaps"][0]["high"] == pytest.approx(once.gaps["high"][0], rel=0.1)
+
+
+def test_counts_controls_and_amounts_are_the_librarys(applicants, tmp_path, run, report):
+    table = applicants[0].assign(sex=[*"FM"] * 750, n=np.arange(1500) % 3 + 1)
+    table.to_csv(tmp_path / "data.csv", index=False)
+    command = ["audit", tmp_path / "data.csv", "--sensitive", "sex", "--out", tmp_path]
+    run(*command, "--prediction", "approved", "--count", "n")
+    assert report(tmp_path)["overall"][0]["count"] == table.n.sum()
+    run(*command, "--amount", "score", "--control", "income", "--control", "years")
+    given = {"amounts": table.score, "controls": table[["income", "years"]]}
+    expected = fairweigh.audit(sensitive_features=table.sex, **given).explained
+    found = pd.DataFrame(report(tmp_path)["explained"])
+    np.testing.assert_allclose(found["value"], expected["value"])

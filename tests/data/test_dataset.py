@@ -9,7 +9,9 @@ from fairweigh.data.dataset import Dataset
 @pytest.fixture
 def shuffled(rng):
     rows = pd.DataFrame({"income": rng.normal(size=400), "plan": rng.integers(3, size=400)})
-    return rows.assign(y=1 * (rows.income + rng.normal(size=400) > 0)).sample(frac=1, random_state=0)
+    return rows.assign(y=1 * (rows.income + rng.normal(size=400) > 0)).sample(
+        frac=1, random_state=0
+    )
 
 
 def test_every_part_is_lined_up_by_index_and_taken_together():
@@ -76,7 +78,23 @@ def test_an_amount_is_no_label_for_a_fit(shuffled):
 
 def test_the_columns_of_wru_describe_the_known_races(rng):
     races = ["White", "Black", "Hispanic", "Asian", "Other"]
-    table = pd.DataFrame(rng.dirichlet([1] * 5, 10), columns=[f"pred.{r[:3].lower()}" for r in races])
+    table = pd.DataFrame(
+        rng.dirichlet([1] * 5, 10), columns=[f"pred.{r[:3].lower()}" for r in races]
+    )
     data = Dataset.read(sensitive_features={"race": races * 2}, group_probabilities=table)
     assert data.attributes == ["race"]
     np.testing.assert_allclose(data.probabilities["race"][races], table)
+
+
+def test_estimates_describe_the_races_of_the_federal_forms():
+    forms = {
+        "White": "White",
+        "Black": "Black or African American",
+        "Asian": "Native Hawaiian or Other Pacific Islander",
+        "Native": "American Indian or Alaska Native",
+        "Multiracial": "Two or More Races",
+    }
+    table = pd.DataFrame(0.1 + 0.5 * np.eye(5), columns=list(forms))
+    known = {"race": list(forms.values())}
+    data = Dataset.read(sensitive_features=known, group_probabilities={"race": table})
+    np.testing.assert_allclose(data.probabilities["race"][known["race"]], table)

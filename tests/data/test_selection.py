@@ -121,7 +121,7 @@ def loans():
 
 def test_every_way_to_say_who_is_selected_agrees(loans):
     run = partial(audit, sensitive_features=loans.race)
-    recoded = run(1 - loans.default, 1 * (loans.risk < 0.4), scores=1 - loans.risk)
+    recoded = run(1 - loans.default, 1 * (loans.risk < 0.4), scores=1 - loans.risk, pos_label=1)
     for result in (
         run(loans.default, loans.decision, pos_label=0, selected="approved", scores=loans.risk),
         run(loans.default, loans.risk, pos_label=0, selected="low", threshold=0.4),

@@ -105,11 +105,11 @@ def test_a_gap_that_only_the_text_shows_is_narrowed(made_up, evidence):
 
 def test_monotone_holds_beside_text(made_up):
     X, truth = made_up()
-    model = by_ngrams(monotone={"years": 1}).fit(X, truth)
+    model = by_ngrams(monotone={"years": 1}, pos_label=1).fit(X, truth)
     scores = model.predict_proba(X.iloc[[0] * 30].assign(years=range(30)))[:, 1]
     assert (np.diff(scores) >= -1e-12).all()
     with pytest.raises(InputError, match='not "note"'):
-        by_ngrams(monotone={"note": 1}).fit(X, truth)
+        by_ngrams(monotone={"note": 1}, pos_label=1).fit(X, truth)
 
 
 def test_a_fit_and_its_stream_encode_each_text_once(made_up, encoder, encoded):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairweigh.checks.finding import Finding
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.refusals import is_no_answer
+from fairweigh.data.groups import is_no_answer
 from fairweigh.data.values import Codes, as_floats, has_fractions, is_number
 from fairweigh.files.frames import read_values
 from fairweigh.files.spelling import POSTCODE, key_of, merged, words_of

@@ -27,9 +27,18 @@ from fairweigh.data.rows import (
     row_order,
     take,
 )
-from fairweigh.data.scores import read_numbers, read_scores
 from fairweigh.data.segments import Segments, read_segments
-from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, as_floats, has_fractions, is_number
+from fairweigh.data.values import (
+    UNKNOWN,
+    Codes,
+    Floats,
+    Mask,
+    as_floats,
+    has_fractions,
+    is_number,
+    read_numbers,
+    read_scores,
+)
 from fairweigh.files.spelling import NO_TEXT, key_of
 
 MOST_PAIRED = 20_000  # rows, to tell whether labels go with them by index or by position

@@ -15,8 +15,16 @@ import pandas as pd
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, FairweighWarning, InputError, listing
 from fairweigh.data.labels import class_key, find_class, is_usual
-from fairweigh.data.scores import read_scores
-from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, has_fractions, is_number, ranked
+from fairweigh.data.values import (
+    UNKNOWN,
+    Codes,
+    Floats,
+    Mask,
+    has_fractions,
+    is_number,
+    ranked,
+    read_scores,
+)
 from fairweigh.files.spelling import MISSING, key_of, merged, name_of
 
 LOW, HIGH = "low", "high"

@@ -12,7 +12,6 @@ import pandas as pd
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing, missing_column
 from fairweigh.data.labels import USUAL, class_key
-from fairweigh.data.refusals import is_no_answer
 from fairweigh.data.rows import is_indexed, named_columns
 from fairweigh.data.values import Codes, Floats, as_floats, has_fractions, is_number, round_cuts
 from fairweigh.files.frames import read_as
@@ -28,6 +27,34 @@ MOST_AGE_CODES = 3  # such as -1, 8888 and 9999, for an age that was not given
 UNKNOWN_GROUP = "unknown"
 # Words whose initial can stand for nothing else. "A" beside "Asian" may be "American Indian".
 SHORTENED = ("female", "male", "woman", "man", "yes", "no")
+
+# The ways in which a form records that someone gave no answer.
+_TELLING = (
+    "say|answer|disclos|specif|stat|provid|report|giv|respon|repl|identif|self identif|declar|"
+    "indicat|record|collect|captur|enter|select|ask|avail|applicable|know|shar|reveal|obtain|sure|"
+    "data|info|entry|comment|determin|assign|set"
+)
+_TOLD = rf"(?:{_TELLING})(?:e|s|n|d|y|ed|en|ing|ied|se|ded|able|rmation)?"
+# Matched against a value's words, in lower case and with no apostrophes.
+_NO_ANSWER = re.compile(
+    r"\b(?:not|no|non|none|dont|didnt|wont|cant|cannot|unable|unwilling)(?: to| be| yet)? "
+    rf"{_TOLD}(?: my .*| by .*| this| it| given)?$"
+    r"|\b(?:prefer(?:s|red)?|rather|cho+ses?|elect(?:s|ed)?|wish(?:es)?) (?:to )?not\b"
+    r"|\b(?:not|dont|doesnt|didnt) (?:wish|want|care|like|choose|prefer)\b"
+    r"|\b(?:declin(?:es?|ed)|refus(?:es?|ed|al)|withh[eo]ld|opt(?:s|ed)? out|unknown)\b"
+    r"|\b(?:un|non)(?:disclosed|specified|stated|reported|declared|answered|recorded|identified"
+    r"|available|determined|sure|response)\b"
+    r"|^(?:missing|blank|empty|skipped|unk|dk|pnts|pna|pnta|dts|confidential)$"
+    r"|(?:keine angabe|unbekannt|non (?:précisé|renseigné)|no contesta|desconocido)$"
+    r"|(?:ne (?:souhaite|préfère) pas|préfère ne pas|prefiero no|prefiro não)\b.*"
+    r"|não (?:informado|declarado)$"
+)
+# What may stand around such a phrase. Any other word may be a group's name, as in "Asian, unknown".
+_FILLER = re.compile(
+    r"i|id|im|je|we|they|would|do|does|did|am|is|was|has|have|or|and|to|the|this|it|a|an|my|at|by"
+    r"|not|no|self|time|question|applicant|patient|employee|candidate|respondent|person|invalid"
+    rf"|missing|unable|race|ethnicity|ethnic|origin|sex|gender|age|religion|group|status|{_TOLD}"
+)
 
 
 def read_groups(
@@ -61,6 +88,20 @@ def read_groups(
         name: _grouped(column, name, cuts.get(name), counts) for name, column in columns.items()
     }
     return pd.DataFrame(groups, index=reference.index if is_indexed(reference) else None)
+
+
+def is_no_answer(value: object) -> bool:
+    """Whether a value says that a person's group is not known, and says nothing else.
+
+    >>> [is_no_answer(v) for v in ("I'd rather not say", "Not Hispanic", "Asian - unspecified")]
+    [True, False, False]
+    """
+    key = key_of(value)
+    words = " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", key)))
+    if not words:  # A name of symbols alone, such as "+", is a group's, unless a dash or a dot.
+        return not key.strip("-–—.? ")
+    rest, phrases = _NO_ANSWER.subn(" ", words)
+    return phrases > 0 and all(map(_FILLER.fullmatch, rest.split()))
 
 
 def names_an_age(name: str) -> bool:
@@ -182,7 +223,8 @@ def _no_answers(groups: list[str], name: str) -> list[str]:
     """Elsewhere "NA" may be a region or a race, and "None" a religion, but neither is a sex."""
     found = [group for group in groups if is_no_answer(group)]
     doubtful = [group for group in groups if key_of(group) in (*MAYBE_MISSING, "u")]
-    if doubtful and re.search(r"sex|gender|\bfemale\b", " ".join([name, *groups]).lower()):
+    is_sex = re.search("sex|gender", name.lower()) or "female" in map(key_of, groups)
+    if doubtful and is_sex:
         return list({*found, *doubtful})
     return found
 

@@ -1,4 +1,4 @@
-"""What a label is: its class, whether a row has one, and which class means selected."""
+"""What a label is: its class, whether a row has one, and whether it was ever seen."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype
 
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
-from fairweigh.data.values import as_floats
+from fairweigh.data.values import Codes, as_floats
 from fairweigh.files.spelling import MAYBE_MISSING, MISSING, key_of, merged, name_of, words_of
 
 USUAL = {"1": "1", "yes": "1", "y": "1", "0": "0", "no": "0", "n": "0"}
@@ -17,6 +17,10 @@ DOUBTFUL = set(map(key_of, MAYBE_MISSING))
 # Names of outcomes that anyone would want. They only spare a question, so the list can stay short.
 PLAINLY_GOOD = {"repaid", "approved", "hired", "shortlisted", "promoted", "granted", "qualified"}
 FILLERS = {"is", "was", "loan", "flag"}
+
+NEARLY_ALL = 0.9
+FEWEST_IN_CLASS = 10
+FEWEST_TO_BE_SURE = 100  # that labels were filled in
 
 
 def class_key(label: object) -> str:
@@ -142,3 +146,39 @@ def is_plainly_good(name: str) -> bool:
     [True, True, False, False]
     """
     return " ".join(word for word in words_of(name).split() if word not in FILLERS) in PLAINLY_GOOD
+
+
+def class_of_the_unselected(
+    truth: Codes, classes: int, selected: Codes, counts: Codes | None = None
+) -> int | None:
+    """A class such as "not booked", which has the unselected while two others have none.
+
+    It stands in for outcomes that were never seen. Taken as true, it would give every group the
+    same error rate, and so hide a gap.
+    """
+    unselected, chosen = _by_label(truth, classes, selected, counts)
+    people = unselected + chosen
+    suspect = int(unselected.argmax())
+    others = (people >= FEWEST_IN_CLASS) & (np.arange(classes) != suspect)
+    holds_them = unselected[suspect] >= max(NEARLY_ALL * unselected.sum(), FEWEST_IN_CLASS)
+    others_are_selected = others.sum() > 1 and (chosen >= NEARLY_ALL * people)[others].all()
+    return suspect if holds_them and others_are_selected else None
+
+
+def are_filled_in(
+    truth: Codes, selected: Codes, predicts_label: bool, counts: Codes | None = None
+) -> bool:
+    """Whether all the unselected have one label of two, as when blanks were filled with 0.
+
+    A model that `predicts_label` may truly miss nobody, but none rejects only the deserving.
+    """
+    unselected, chosen = _by_label(truth, 2, selected, counts)
+    filled = int(unselected.argmax())
+    sure = min(unselected[filled], *chosen) >= FEWEST_TO_BE_SURE and not unselected[1 - filled]
+    return bool(sure and (filled or not predicts_label))
+
+
+def _by_label(truth: Codes, classes: int, selected: Codes, counts: Codes | None) -> Codes:
+    """The people with each label who are not selected, and those who are."""
+    people = np.bincount((truth + 1) * 2 + selected, counts, 2 * (classes + 1))
+    return people[2:].reshape(classes, 2).T

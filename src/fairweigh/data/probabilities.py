@@ -21,6 +21,8 @@ _AROUND = re.compile(
 )
 # The columns that the R package wru writes, after its "pred."
 _WRU = {"Whi": "White", "Bla": "Black", "His": "Hispanic", "Asi": "Asian", "Oth": "Other"}
+# How the federal forms (EEO-1, HMDA) start the names of groups that `estimate_race` shortens
+_FORM_NAMES = {"native": ("american indian", "native american"), "multiracial": ("two or", "2 or")}
 _OTHER = re.compile(r"(all |some |any )?others?( races?| groups?)?")
 
 
@@ -137,6 +139,7 @@ def _by_name(chances: pd.DataFrame, groups: pd.Series, alone: bool = False) -> d
     found: dict[str, str] = {}
     tests: list[Callable[[list[str], list[str]], bool]] = [
         lambda group, column: group == column,
+        lambda group, column: " ".join(group[:2]) in _FORM_NAMES.get(" ".join(column), ()),
         lambda group, column: group[: len(column)] == column,
         lambda group, column: group == ["".join(column)[:1]],
     ]
@@ -166,7 +169,7 @@ def _matched(chances: pd.DataFrame, groups: pd.Series) -> dict[str, str]:
         raise InputError(
             f'The probabilities for "{groups.name}" have the columns {listing(chances)}, and none '
             f"is clearly that of {listing(lacking or [_other(groups)])}. "
-            "Give a column named for each known group."
+            'Give a column named for each known group, or write those that have none as "Other".'
         )
     return found
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing
-from fairweigh.data import censoring
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.decisions import (
     HIGH,
@@ -24,7 +23,9 @@ from fairweigh.data.decisions import (
     has_scores,
 )
 from fairweigh.data.labels import (
+    are_filled_in,
     class_key,
+    class_of_the_unselected,
     find_class,
     is_plainly_good,
     is_usual,
@@ -92,6 +93,7 @@ class Selection:
         ([1, 0, -1], [1, 0, 1], 'a score at or below 3')
         """
         if data.decisions.columns.empty:
+            _check_needs_no_decisions(data, selected, threshold)
             return cls([], [], np.full(len(data), UNKNOWN), np.zeros(len(data), np.intp))
         values = _listed(selected)
         classes, positive, selection = _read_decisions(data, pos_label, values, threshold, median)
@@ -175,6 +177,16 @@ def direction(values: Codes | Floats, outcome: Codes, counts: Codes | None = Non
     difference, deviation = above - below, np.sqrt(pooled)
     least = max(SLIGHT, BEYOND_CHANCE * np.sqrt(sum(1 / own.sum() for own in weights)))
     return int(np.sign(difference)) if abs(difference) > least * deviation > 0 else 0
+
+
+def _check_needs_no_decisions(data: Dataset, selected: Any, threshold: float | None) -> None:
+    given = {
+        "selected": selected is not None,
+        "threshold": threshold is not None,
+        "baseline": not data.baseline.columns.empty,
+    }
+    if idle := [name for name, is_given in given.items() if is_given]:
+        raise InputError(f"`{idle[0]}` is about decisions, and none are given. Leave it out.")
 
 
 def _listed(selected: Any) -> list[Any]:
@@ -312,9 +324,7 @@ def _is_named_good(data: Dataset, selection: Selection) -> bool:
 def _check_classes(data: Dataset, classes: list[str], selection: Selection) -> None:
     if len(classes) <= 2:
         return
-    code = censoring.class_of_the_unselected(
-        data.label_codes, len(classes), selection.predicted, data.counts
-    )
+    code = class_of_the_unselected(data.label_codes, len(classes), selection.predicted, data.counts)
     if code is not None and find_class(name := classes[code], data.stated_classes) is None:
         raise InputError(
             f'Nearly everyone who is not selected has the label "{name}", which may mean that '
@@ -367,9 +377,7 @@ def _check_label_is_known(data: Dataset, classes: list[str], selection: Selectio
 
 def _without_filled_labels(selection: Selection, classes: list[str]) -> Selection:
     truth, selected = selection.truth, selection.predicted
-    if censoring.are_filled_in(
-        truth, selected, _predicts_label(selection, classes), selection.counts
-    ):
+    if are_filled_in(truth, selected, _predicts_label(selection, classes), selection.counts):
         return replace(selection, truth=np.where(selected == 1, truth, UNKNOWN))
     return selection
 

@@ -14,8 +14,7 @@ from fairweigh.common.errors import InputError, missing_column
 from fairweigh.data.columns import OTHER, InputColumn
 from fairweigh.data.features import one_named
 from fairweigh.data.rows import lined_up
-from fairweigh.data.scores import read_scores
-from fairweigh.data.values import Floats, Mask
+from fairweigh.data.values import Floats, Mask, read_scores
 
 METHODS = ("predict_proba", "decision_function", "predict")
 # Where scikit-learn, CatBoost, and XGBoost's and LightGBM's boosters keep their columns' names.

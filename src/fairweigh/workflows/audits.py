@@ -107,10 +107,7 @@ def audit_file(job: AuditJob) -> Audited:
         check_weighable(answers, job.roles)
     else:
         _check_is_no_survey(table)
-    roles = replace(job.roles, sensitive=()).found(table.find)
-    roles = replace(roles, sensitive=[*map((answers or table).find, job.roles.sensitive)]).found(
-        str
-    )
+    roles = _as_headed(job.roles, table, answers)
     cells, inputs = _read(table, answers, roles, job.reading)
     periods = {"by": _periods(cells[roles.by], job.every)} if job.every else {}
     everyone = roles.dataset(cells, job.standard.bins, **periods)
@@ -139,6 +136,12 @@ def audit_file(job: AuditJob) -> Audited:
     return Audited(result, report, report.write(job.report.out))
 
 
+def _as_headed(roles: ColumnRoles, table: TableFile, answers: TableFile | None) -> ColumnRoles:
+    """A survey's answers hold the sensitive columns, and the table holds the others."""
+    answered = roles.sensitive if answers else ()
+    return roles.found(lambda name: (answers if answers and name in answered else table).find(name))
+
+
 def _is_surveyed(job: AuditJob, groups: pd.DataFrame) -> bool:
     """Where most people were asked, the audit tells for itself whether to weight them."""
     return bool(groups.notna().mean().min() <= 0.5) if job.answers else job.surveyed
@@ -152,6 +155,7 @@ def _sources(job: AuditJob, roles: ColumnRoles) -> dict[str, Any]:
         "Label": roles.label,
         "Prediction": ", then ".join(roles.named("prediction")) or None,
         "Baseline": roles.baseline,
+        "Count": roles.count,
     }
 
 

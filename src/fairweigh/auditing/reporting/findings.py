@@ -24,7 +24,7 @@ from fairweigh.auditing.words import (
     verb,
 )
 from fairweigh.common.errors import listing
-from fairweigh.data.censoring import FEWEST_TO_BE_SURE
+from fairweigh.data.labels import FEWEST_TO_BE_SURE
 from fairweigh.report import Text, Tone
 from fairweigh.stats.verdicts import (
     FOUR_FIFTHS,
