@@ -410,3 +410,14 @@ def test_the_models_own_contributions_give_the_reasons(adjust, tmp_path, run, re
     assert list(report(tmp_path)["columns"]) == ["years"]
     run("predict", tmp_path, tmp_path / "data.csv", "--reasons", 1, "--out", tmp_path / "out.csv")
     assert set(pd.read_csv(tmp_path / "out.csv")["reason_1"].dropna()) == set(parts)
+
+
+def test_a_report_defines_only_the_terms_that_it_uses(adjust, tmp_path, report):
+    def terms():
+        return set(report(tmp_path)["sections"]["terms"]["blocks"][0]["facts"])
+
+    adjust(PAST[:1500], *CUT, "--sensitive", "kind", "--max-accuracy-loss", 0)
+    assert {"AUC", "Impact ratio"} <= terms()
+    assert "Balanced accuracy" not in terms()
+    adjust(PAST[["pay", "years", "pd", "default"]][:1500], *CUT)
+    assert "Impact ratio" not in terms()

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing.words import MODEL, percent
+from fairweigh.auditing.words import ERROR_GLOSSARY, MODEL, percent
 from fairweigh.common.errors import listing
 from fairweigh.models.model import FairModel
 from fairweigh.models.scorecard import BASE
 from fairweigh.report import (
     Block,
     Column,
+    Facts,
     Images,
     LineChart,
     Point,
@@ -22,6 +23,7 @@ from fairweigh.report import (
     Section,
     Table,
     Text,
+    glossary,
 )
 from fairweigh.report.blocks import shown
 from fairweigh.workflows import finding
@@ -38,8 +40,15 @@ LIMITS = (
     "The model is for people like its labelled rows, and repeats any bias in their labels. "
     "Only a group that was measured is known to have a smaller gap."
 )
+TERMS = {
+    "Candidate": "One strength of the adjustment. The fit tries several, from none upward.",
+    "Precision": ERROR_GLOSSARY["Precision"],
+    "Balanced accuracy": "The mean of the accuracies within each class.",
+    "AUC": "How well the scores rank people: 0.5 is a coin toss, and 1 is perfect.",
+    "The risks": "Each person's probability of the outcome, from the model before its adjustment.",
+}
 NEAREST = "The nearest candidate"
-OPEN_IN_THE_AUDIT = ("finding", "terms", "card")
+OPEN_IN_THE_AUDIT = ("finding", "card")
 # The comparison takes the place of the audit's advice and of its own comparison.
 LEFT_OUT_OF_THE_AUDIT = ("next", "baseline")
 
@@ -99,7 +108,9 @@ def training_report(
         "left_out": _left_out(model, prepared),
     }
     subtitle = audit.subtitle.replace("audited", "held out and audited")
-    sections = [_reworded(section, worded) for section in sections if section.blocks]
+    sections = [
+        _reworded(section, worded) for section in _with_glossary(sections) if section.blocks
+    ]
     return Report(title, sections, subtitle, {**audit.data, **data})
 
 
@@ -108,6 +119,14 @@ def _audited(section: Section) -> Section:
     blocks = [replace(block, brief=False) for block in section.blocks]
     title = "An audit of this model" if section.key == "finding" else section.title
     return Section(section.key, title, blocks, folded=section.key not in OPEN_IN_THE_AUDIT)
+
+
+def _with_glossary(sections: list[Section]) -> list[Section]:
+    """Define the terms in use, of the audit and of this report, just before the closing card."""
+    blocks = [block for section in sections if section.key == "terms" for block in section.blocks]
+    terms = {k: v for block in blocks if isinstance(block, Facts) for k, v in block.facts.items()}
+    *body, card = (section for section in sections if section.key != "terms")
+    return [*body, glossary(body, terms | TERMS), card]
 
 
 def _reworded(section: Section, worded: Callable[[str], str]) -> Section:
@@ -196,8 +215,7 @@ def _alternatives(comparison: Comparison, gates: Gates) -> Iterator[Block]:
     yield Text(
         f"Each change is from {finding.in_sentence(comparison.reference)}, on the same people, "
         "with its likely range beneath. Gaps, and changes in percentages, are in points. A "
-        "candidate that decides as the one before it does is not listed. AUC is how well the "
-        "scores rank people: 0.5 is a coin toss, and 1 is perfect.",
+        "candidate that decides as the one before it does is not listed.",
         "note",
     )
 
