@@ -6,6 +6,7 @@ import statsmodels.api as sm
 from fairweigh.stats import design as designs
 from fairweigh.stats.decomposition import PARTS, RAW, UNEXPLAINED, decompose
 from fairweigh.stats.design import CategoricalFactor, DesignMatrix, NumericFactor, RegressionRows
+from fairweigh.stats.people import Headcount
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +33,7 @@ def ours(table, weights=None, more=(), **standing):
     ]
     members = np.eye(3)[:, table["group"]] * (1 if weights is None else weights)
     design = DesignMatrix(factors, NumericFactor.of("pay", table["pay"].to_numpy()))
-    rows = RegressionRows.of(np.arange(len(table)), **standing)
+    rows = RegressionRows.of(np.arange(len(table)), Headcount(**standing))
     return decompose(design, lambda at: members[:, at], rows, reference=0)
 
 
@@ -86,7 +87,7 @@ def test_a_persons_rows_are_clustered_as_in_statsmodels():
     table = staff()
     people = np.random.default_rng(1).integers(200, size=len(table))
     fit = theirs(table, cov_type="cluster", cov_kwds={"groups": people})
-    assert_matches(ours(table, people=people), fit, UNEXPLAINED)
+    assert_matches(ours(table, persons=people), fit, UNEXPLAINED)
 
 
 def test_a_count_is_that_many_rows():

@@ -9,17 +9,17 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from fairweigh.auditing.attributes import Attribute
 from fairweigh.auditing.comparing import Compared
 from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.common import limits
-from fairweigh.data.dataset import Dataset
-from fairweigh.data.values import Codes, Floats, Mask
-from fairweigh.demographics.model import GroupModel
+from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask
+from fairweigh.demographics.model import KNOWN_PER_ALLOWANCE, GroupModel
+from fairweigh.demographics.priors import FULL_NAMES
 from fairweigh.demographics.regression import GroupRegression, fit_group_regression
-from fairweigh.stats.decomposition import Decomposition, Membership, decompose
+from fairweigh.stats.decomposition import RAW, UNEXPLAINED, Decomposition, decompose
 from fairweigh.stats.design import DesignMatrix, Positions, RegressionRows
 from fairweigh.stats.intervals import TAIL
 
@@ -29,8 +29,8 @@ MOST_COEFFICIENTS = 1_500  # of the group model
 # A group's outcomes can all be alike by chance, so this many typical people's variance is added.
 PADDING = 2
 # Probabilities alone err on real people by more than chance, as benchmarks/explaining.py measures.
-# Intervals allow this share of a standard deviation, plus the group model's share of the gap.
-BIAS_IN_DEVIATIONS = 0.04
+# Intervals allow a share of the term's standard deviation, plus a share of the term.
+BIAS_FROM_FULL_NAMES, BIAS_FROM_OTHERS = (0.04, 0.3), (0.1, 0.5)
 # Groups that are in less doubt than this, as sex is from a first name, are allowed less.
 DOUBT_OF_RACE = 0.25
 
@@ -86,6 +86,9 @@ class RowGroups:
         """For each of these groups and rows, 1 if the row is known to be in it."""
         return np.equal(groups[:, None], self.codes[rows]).astype(float)
 
+    def stands_for(self, rows: Positions) -> Floats | float:
+        return 1.0 if self.weights is None else self.weights[rows]
+
     def evidence(self, rows: Positions) -> tuple[Floats, Floats]:
         """These rows' likelihood and prior, whether or not their groups are known."""
         assert self.model is not None
@@ -130,94 +133,114 @@ class SplitGaps:
 
 def _sampling_weights(audited: Compared) -> Floats | None:
     """The rows that each row of known group stands for, as the audit's own rates have it."""
-    cells, model = audited.cells, audited.attribute.model
-    if audited.evidence.source == "corrected" and model is not None:
-        return model.survey_weights(cells)
-    if audited.evidence.source != "weighted":
+    cells, attribute = audited.cells, audited.attribute
+    if audited.evidence.source not in ("corrected", "weighted"):
         return None
+    if attribute.model is not None:
+        return attribute.model.survey_weights(cells)
+    if attribute.priorities is not None:
+        known = np.where(attribute.known, attribute.codes, UNKNOWN)
+        counted = GroupModel.counted(attribute.groups, known, attribute.priorities)
+        return counted.survey_weights(cells)
     counts = audited.evidence.tallies.best
     known = counts.seen.sum(axis=0)
     by_cell = (counts.counts * counts.reach).sum(axis=0) / np.where(known > 0, known, np.inf)
     return np.asarray(by_cell[cells.codes])
 
 
-def regression_rows(data: Dataset, rows: Codes) -> RegressionRows:
-    people = None if data.people is None else data.people.to_numpy()
-    return RegressionRows.of(rows, people, data.counts)
-
-
 def split_gaps(groups: RowGroups, design: DesignMatrix, sample: RegressionRows) -> SplitGaps | None:
     """None if fewer than two groups have enough people."""
     if len(sample.used) < 2:
         return None
-    has_known = bool((groups.codes[sample.used] < len(groups.names)).any())
-    model = None if groups.model is None else _fit_group_model(groups, design, sample)
-    if has_known or model is None:
-        sizes = _known_people(groups, sample)
-    else:
-        everyone = _membership(groups, np.arange(len(groups.names)), design, model, False)
-        sizes = sum(sample.weighted(everyone(rows), rows).sum(axis=1) for rows in sample.blocks())
+    size = len(groups.names)
+    known = sample.headcount.take(sample.used).people(groups.codes[sample.used], size)[:size]
+    if groups.model is not None:
+        return _from_probabilities(groups, design, sample, known)
+    if not (chosen := _choose(groups, known)):
+        return None
+    kept, reference = chosen
+
+    def membership(rows: Positions) -> Floats:
+        return groups.known(rows, kept) * groups.stands_for(rows)
+
+    fit = decompose(design, membership, sample, reference)
+    return SplitGaps([groups.names[code] for code in kept], fit, np.zeros_like(fit.values), False)
+
+
+def _choose(groups: RowGroups, sizes: Floats) -> tuple[Codes, int] | None:
+    """The codes of the groups to compare, and the reference's position among those."""
     named = np.array(groups.names) == groups.reference
     order = np.lexsort((-sizes, ~named))
     largest = order[(groups.compared & (sizes >= FEWEST_SHOWN))[order]][:MOST_GROUPS]
     if len(largest) < 2:
         return None
-    kept = np.sort(largest)
-    membership = _membership(groups, kept, design, model, has_known)
-    fit = decompose(design, membership, sample, int(np.searchsorted(kept, largest[0])))
-    names = [groups.names[code] for code in kept]
-    split = SplitGaps(names, fit, np.zeros_like(fit.values), estimated=model is not None)
-    if has_known or model is None or groups.model is None:
-        return split
-    bias = _bias(split, model.doubt[kept], groups.model.allowance.stretch)
-    return replace(split, fit=fit.with_uncertain_sums(model.errors[:, kept]), bias=bias)
+    return np.sort(largest), int((largest < largest[0]).sum())
 
 
-def _bias(split: SplitGaps, doubt: Floats, share_of_gap: float) -> Floats:
-    """How far each term may be off, beyond chance, where it rests on probabilities alone."""
-    fit = split.fit
+def _from_probabilities(
+    groups: RowGroups, design: DesignMatrix, sample: RegressionRows, known: Floats
+) -> SplitGaps | None:
+    """`known` is how many people are known to be in each group."""
+    model = _fit_group_model(groups, design, sample)
+    if not (chosen := _choose(groups, model.sizes)):
+        return None
+    kept, reference = chosen
+
+    def with_residuals(rows: Positions, weights: Floats | float) -> Floats:
+        """Each row's estimate, plus its error where its group is known, times these `weights`."""
+        estimates = model.posterior(*groups.evidence(rows), design.block(rows))[kept]
+        is_known = groups.codes[rows] < len(groups.names)
+        return estimates + (groups.known(rows, kept) - estimates) * (is_known * weights)
+
+    def scaled_up(rows: Positions) -> Floats:
+        """Survey sampling's difference estimator, which holds however wrong the estimates are."""
+        can_correct = known[kept, None] >= FEWEST_SHOWN
+        return with_residuals(rows, np.where(can_correct, groups.stands_for(rows), 1))
+
+    fit = decompose(design, lambda rows: with_residuals(rows, 1), sample, reference)
+    split = SplitGaps([groups.names[code] for code in kept], fit, np.zeros_like(fit.values), True)
+    model_variances = fit.variances_from(model.errors[:, kept])
+    split = replace(split, bias=_bias(split, groups, model.doubt[kept]))
+    if known[kept].max() < FEWEST_SHOWN:
+        return replace(split, fit=replace(fit, variances=fit.variances + model_variances))
+    corrected = decompose(design, scaled_up, sample, reference)
+    distrust = 1 + known.sum() / KNOWN_PER_ALLOWANCE
+    return _blended(split, model_variances, corrected, distrust)
+
+
+def _bias(split: SplitGaps, groups: RowGroups, doubt: Floats) -> Floats:
+    """How far each term may be off, beyond chance, where it rests on probabilities."""
+    fit, has_full_names = split.fit, groups.model and groups.model.allowance == FULL_NAMES
+    of_deviation, of_gap = BIAS_FROM_FULL_NAMES if has_full_names else BIAS_FROM_OTHERS
     # People who are put in the wrong group bring their own group's gap with them.
     others = [place for place, _ in split.compared()]
     typical = np.average(np.abs(fit.values[others]), axis=0, weights=fit.moments.sizes[others])
-    bias = BIAS_IN_DEVIATIONS * split.deviations
-    bias = bias + share_of_gap * np.maximum(np.abs(fit.values), typical)
+    bias = of_deviation * split.deviations + of_gap * np.maximum(np.abs(fit.values), typical)
     relative_doubt = np.maximum(doubt, doubt[fit.reference]) / DOUBT_OF_RACE
-    return np.asarray(np.sqrt(relative_doubt.clip(max=1))[:, None] * bias)
+    return np.asarray(np.sqrt(relative_doubt.clip(0, 1))[:, None] * bias)
 
 
-def _known_people(groups: RowGroups, sample: RegressionRows) -> Floats:
-    """How many different people are known to be in each group."""
-    rows = sample.used
-    if sample.people is not None:
-        rows = rows[np.diff(sample.people[rows], prepend=-1) != 0]
-    counts = None if sample.counts is None else sample.counts[rows]
-    return np.bincount(groups.codes[rows], counts, len(groups.names))[: len(groups.names)] * 1.0
+def _blended(
+    estimated: SplitGaps, model_variances: Floats, corrected: Decomposition, distrust: float
+) -> SplitGaps:
+    """Move toward the `corrected` terms, by weighing the two kinds of error against each other.
 
-
-def _membership(
-    groups: RowGroups,
-    kept: Codes,
-    design: DesignMatrix,
-    model: GroupRegression | None,
-    has_known: bool,
-) -> Membership:
-    """Each row's estimate, plus its error where the group is known, times the rows it stands for.
-
-    That is survey sampling's difference estimator, which holds however wrong the estimates are.
-    With no estimates, it weights the known rows.
+    The probabilities' error counts `distrust` times over, so that a few hundred known people decide
+    the result even if it is far larger than was allowed. A group has one gain, so its terms add up.
     """
-
-    def membership(rows: Positions) -> Floats:
-        weights = 1.0 if groups.weights is None else groups.weights[rows]
-        if model is None:
-            return groups.known(rows, kept) * weights
-        estimates = model.posterior(*groups.evidence(rows), design.block(rows))[kept]
-        if not has_known:
-            return estimates
-        asked: Mask = groups.codes[rows] < len(groups.names)
-        return estimates + (groups.known(rows, kept) - estimates) * (asked * weights)
-
-    return membership
+    fit = estimated.fit
+    noise = (corrected.variances - fit.variances).clip(0)
+    error = distrust * (model_variances + (estimated.bias / ndtri(1 - TAIL)) ** 2)
+    gains = error / (error + noise + np.finfo(float).tiny)
+    gain = gains[:, [RAW, UNEXPLAINED]].max(axis=1, keepdims=True)
+    people = corrected.people / np.maximum(gain[:, 0] ** 2, corrected.people / fit.people)
+    blend = replace(
+        fit,
+        values=fit.values + gain * (corrected.values - fit.values),
+        variances=fit.variances + gain**2 * noise + (1 - gain) ** 2 * model_variances,
+        people=people,
+    )
+    return replace(estimated, fit=blend, bias=(1 - gain) * estimated.bias)
 
 
 def _fit_group_model(
@@ -234,8 +257,9 @@ def _fit_group_model(
     weights = sample.weighted(np.ones(len(rows)), rows)
     fraction = len(rows) / len(sample.used)
     model = fit_group_regression(likelihood, prior, design.block(rows), weights, fraction)
-    if sample.people is None:
+    used = sample.headcount.take(sample.used)
+    if used.persons is None:
         return model
     # A person's name is evidence only once, however many rows repeat it (Kish's design effect).
-    repeats = np.bincount(sample.people[sample.used])
+    repeats = used.records(used.persons)
     return replace(model, errors=model.errors * np.sqrt(repeats @ repeats / repeats.sum()))

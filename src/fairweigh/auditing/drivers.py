@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing.decomposing import RowGroups, SplitGaps, regression_rows, split_gaps
+from fairweigh.auditing.decomposing import RowGroups, SplitGaps, split_gaps
 from fairweigh.auditing.inputs import Input, read_inputs, restates, sample
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.selection import Selection
@@ -33,7 +33,7 @@ MOST_DRIVER_ROWS = 30_000
 MOST_COLUMNS = 400
 ROWS_PER_COLUMN = 10  # With fewer, curves would fit noise, and the groups along with it.
 MOST_INPUTS = 25
-PIECES = 6
+MOST_PIECES = 6
 
 
 def find_drivers(
@@ -53,19 +53,25 @@ def find_drivers(
     deviation of an input's effect on the score, as a share of the sum over all inputs.
     """
     sampled = np.arange(len(data)) if sampled is None else sampled
-    usable = np.zeros(len(data), bool)
+    usable, has_group = np.zeros(len(data), bool), np.zeros(len(data), bool)
+    usable[published] = np.isfinite(scores[published]) & bool(attributes)
     for groups in attributes:
-        usable[published] |= groups.model is not None or groups.codes[published] < len(groups.names)
-    candidates = np.flatnonzero((usable & np.isfinite(scores))[sampled])
-    rng = np.random.default_rng(seed)
-    chosen = np.sort(sample(candidates, table.shape[1], Headcount(), rng, MOST_DRIVER_ROWS))
+        has_group |= groups.model is not None or groups.codes < len(groups.names)
+    # People of no known group come last, but they still show how the inputs move the score.
+    headcount, rng = (
+        Headcount.of(data.counts, data.people).take(sampled),
+        np.random.default_rng(seed),
+    )
+    kinds = (np.flatnonzero((usable & kind)[sampled]) for kind in (has_group, ~has_group))
+    drawn = [sample(kind, table.shape[1], headcount, rng, MOST_DRIVER_ROWS) for kind in kinds]
+    chosen = np.sort(np.concatenate(drawn)[:MOST_DRIVER_ROWS])
     if len(rows := sampled[chosen]) < ROWS_PER_COLUMN:
         return pd.DataFrame(columns=DRIVER_COLUMNS)
     # A column that only restates the decision is the model's output, and would take all the credit.
     decisions = selection.predicted[rows]
     inputs = [one for one in read_inputs(table, chosen)[0] if not restates(one, decisions)]
-    outcome, used = NumericFactor.of("score", scores[rows]), regression_rows(data, rows).compact()
-    found = []
+    outcome, found = NumericFactor.of("score", scores[rows]), []
+    used = RegressionRows(np.arange(len(rows)))
     if curves := input_effects(inputs, outcome, used):
         for groups in attributes:
             if split := split_gaps(groups.take(rows), DesignMatrix(curves, outcome), used):
@@ -100,10 +106,11 @@ def _affordable(inputs: Sequence[Input], outcome: Floats) -> list[Factor]:
         return float((np.bincount(codes, values) ** 2 / np.bincount(codes).clip(1)).sum())
 
     factors, room = [], min(MOST_COLUMNS, len(values) // ROWS_PER_COLUMN)
+    pieces = int(np.clip(room // max(len(inputs), 1), 1, MOST_PIECES))
     for column in sorted(inputs, key=between_levels, reverse=True):
         factor: Factor = CategoricalFactor.of(column.name, column.codes)
         if column.values is not None:
-            factor = NumericFactor.of(column.name, column.values, PIECES)
+            factor = NumericFactor.of(column.name, column.values, pieces)
         if 0 < factor.width <= room:
             factors.append(factor)
             room -= factor.width

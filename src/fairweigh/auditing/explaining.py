@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairweigh.auditing.comparing import Compared
-from fairweigh.auditing.decomposing import RowGroups, SplitGaps, regression_rows, split_gaps
+from fairweigh.auditing.decomposing import RowGroups, SplitGaps, split_gaps
 from fairweigh.auditing.measures import Measures, measure
 from fairweigh.common import limits
 from fairweigh.common.errors import InputError, listing
@@ -28,6 +28,7 @@ from fairweigh.stats.design import (
     RegressionRows,
 )
 from fairweigh.stats.intervals import TAIL
+from fairweigh.stats.people import Headcount
 from fairweigh.stats.verdicts import Judge
 
 SELECTION, RAW_TERM, UNEXPLAINED_TERM = "selection", "raw", "unexplained"
@@ -48,6 +49,8 @@ LITTLE_OVERLAP = 0.2  # Two normal distributions share this much at 2.6 standard
 NO_OVERLAP = 1e-6
 # The check on straight lines bends the controls' total effect, and the weightiest few on their own.
 TOTAL_PIECES, OWN_PIECES, MOST_CURVED = 16, 8, 3
+# Those curves can't follow a sharp cut-off exactly, and may leave this share of a false gap.
+LEFT_BY_CURVES = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,12 +107,12 @@ def explain(
     data: Dataset, selection: Selection, attributes: Sequence[RowGroups], rows: Codes
 ) -> GapExplanation:
     """Compare each group with its reference, before and after the controls, among these `rows`."""
-    controls = read_controls(data.controls)
+    controls, headcount = read_controls(data.controls), Headcount.of(data.counts, data.people)
     terms, gaps, means, unmeasured = [], [], {}, []
     for name, values in _outcomes(data, selection).items():
         design = DesignMatrix(controls, NumericFactor.of(name, values))
         given = rows[~np.isnan(values[rows])] if design.outcome.has_blanks else rows
-        sample = regression_rows(data, given)
+        sample = RegressionRows.of(given, headcount)
         found = ((groups, split_gaps(groups, design, sample)) for groups in attributes)
         if not (splits := [(groups, split) for groups, split in found if split]):
             unmeasured.append(name)
@@ -256,7 +259,9 @@ def _verdict(straight: float, margin: float, curved: float, curved_margin: float
     if np.isnan(straight):
         return NOT_MEASURABLE
     found = np.sign(straight) * (abs(straight) > margin)
-    found_curved = np.sign(curved) * (abs(curved) > curved_margin)
+    found_curved = np.sign(curved) * (
+        abs(curved) > max(curved_margin, LEFT_BY_CURVES * abs(straight))
+    )
     if found != found_curved and curves_matter(straight, curved):
         return UNCLEAR
     return REMAINS if found else NONE_FOUND

@@ -31,11 +31,13 @@ class GroupRegression:
         coefficients: θ, with the intercepts first.
         errors: Independent errors of one standard deviation each, in every group's size and totals
             of the variables, as the posterior gives them. They are what estimating θ adds.
+        sizes: Each group's estimated members.
         doubt: For each group, the share of its estimated members who are someone else.
     """
 
     coefficients: Floats
     errors: Floats
+    sizes: Floats
     doubt: Floats
 
     def posterior(self, likelihood: Floats, prior: Floats, variables: Floats) -> Floats:
@@ -68,8 +70,10 @@ def fit_group_regression(
     variances, directions = np.linalg.eigh(covariance)
     errors = (directions * np.sqrt(variances.clip(0))).T.reshape(-1, *coefficients.shape)
     posterior = model.probabilities(coefficients)[1]
-    doubt = 1 - (posterior**2 @ weights) / (posterior @ weights + TINY)
-    return GroupRegression(coefficients @ np.linalg.inv(unscale), errors @ unscale.T, doubt)
+    sizes = posterior @ weights
+    doubt = 1 - (posterior**2 @ weights) / (sizes + TINY)
+    unscaled = coefficients @ np.linalg.inv(unscale)
+    return GroupRegression(unscaled, errors @ unscale.T, sizes / fraction, doubt)
 
 
 @dataclass(frozen=True)

@@ -157,16 +157,16 @@ class Decomposition:
     variances: Floats
     people: Floats
 
-    def with_uncertain_sums(self, errors: Floats) -> "Decomposition":
-        """Add the variance that comes from estimating who is in which group (the delta method).
+    def variances_from(self, errors: Floats) -> Floats:
+        """The further variance that comes from estimating who is in which group (the delta method).
 
         `errors` are independent errors in the moments' `sums`, each of one standard deviation.
         """
-        variances = self.variances.copy()
+        variances = np.zeros_like(self.variances)
         for error in errors:
             moved = replace(self.moments, sums=self.moments.sums + STEP * error)
             variances += ((moved.terms(self.reference) - self.values) / STEP) ** 2
-        return replace(self, variances=variances)
+        return variances
 
 
 def decompose(
@@ -192,7 +192,8 @@ def decompose(
         for group, moves in influence.of(design.block(rows), members).items():
             squares[group] += sample.sum_of_squares(moves, rows)
         squared_sizes += sample.sum_of_squares(members, rows)
-        counted += sample.headcount(members.any(axis=0), rows)
+        headcount, is_member = sample.headcount.take(rows), 1 * members.any(axis=0)
+        counted += headcount.records(is_member, 2)[1], headcount.people(is_member, 2)[1]
     rows_counted, people = counted
     parameters = np.r_[groups, np.full(moments.factors + 1, groups + moments.rank)]
     # Stata's and statsmodels' small-sample factor. With a row for each person it is n / (n - k).

@@ -1,7 +1,7 @@
 """A regression's design matrix, made for one block of rows at a time so that it is never whole."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Protocol, Self
@@ -9,7 +9,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.data.values import Codes, Floats
+from fairweigh.stats.people import Headcount
 
 Positions = Codes | slice
 BLOCK_ROWS = 4096  # Blocks of this size stay in the processor's cache.
@@ -128,61 +129,45 @@ class DesignMatrix:
 
 @dataclass(frozen=True)
 class RegressionRows:
-    """The rows that a regression uses, and how they stand for people.
+    """The rows that a regression uses.
 
     Attributes:
-        used: Their positions, in order. With `people`, each person's rows are together.
-        people: For every row, a code for its person, where some have several rows.
-        counts: For every row, the number of people that it stands for.
+        used: Their positions, in order, except that each person's rows are together.
+        headcount: Whom every row stands for, used or not.
     """
 
     used: Codes
-    people: Codes | None = None
-    counts: Codes | None = None
+    headcount: Headcount = field(default_factory=Headcount)
 
     @classmethod
-    def of(cls, used: Codes, people: Codes | None = None, counts: Codes | None = None) -> Self:
-        if people is not None:
-            used = used[np.argsort(people[used], kind="stable")]
-        return cls(used, people, counts)
-
-    def compact(self) -> Self:
-        """The same, for arrays that hold only the rows used, in the order of their positions."""
-        rows = np.sort(self.used)
-        people, counts = (
-            None if part is None else part[rows] for part in (self.people, self.counts)
-        )
-        return self.of(np.arange(len(rows)), people, counts)
+    def of(cls, used: Codes, headcount: Headcount) -> Self:
+        if headcount.persons is not None:
+            used = used[np.argsort(headcount.persons[used], kind="stable")]
+        return cls(used, headcount)
 
     def blocks(self) -> Iterator[Positions]:
         """The rows in blocks. No person's rows are split between two."""
-        edges = np.arange(0, len(self.used), BLOCK_ROWS)
-        if self.people is not None:
-            people = self.people[self.used]
-            edges = np.unique(np.searchsorted(people, people[edges]))
+        edges, persons = np.arange(0, len(self.used), BLOCK_ROWS), self.headcount.persons
+        if persons is not None:
+            edges = np.unique(np.searchsorted(persons[self.used], persons[self.used[edges]]))
         for start, stop in pairwise([*edges, len(self.used)]):
             rows = self.used[start:stop]
-            unbroken = self.people is None and rows[-1] - rows[0] == len(rows) - 1
+            unbroken = persons is None and rows[-1] - rows[0] == len(rows) - 1
             yield slice(rows[0], rows[-1] + 1) if unbroken else rows
 
     def weighted(self, values: Floats, rows: Positions) -> Floats:
-        """A block's `values`, of shape (..., rows), each times the people that it stands for."""
-        return values if self.counts is None else values * self.counts[rows]
+        """A block's `values`, of shape (..., rows), each times the records that it stands for."""
+        counts = self.headcount.counts
+        return values if counts is None else values * counts[rows]
 
     def mean(self, values: NDArray[Any]) -> float:
         """Over the rows used, of a value for every row."""
-        counts = None if self.counts is None else self.counts[self.used]
-        return float(np.average(values[self.used], weights=counts))
-
-    def headcount(self, counted: Mask, rows: Positions) -> tuple[float, float]:
-        """The number of a block's rows that are `counted`, and of the people behind them."""
-        size = float(self.weighted(1.0 * counted, rows).sum())
-        return size, size if self.people is None else len(np.unique(self.people[rows][counted]))
+        return float(np.average(values[self.used], weights=self.headcount.take(self.used).counts))
 
     def sum_of_squares(self, values: Floats, rows: Positions) -> Floats:
         """Over a block's people, of each one's total. `values` has a column for each row."""
-        weighted = self.weighted(values, rows)
-        if self.people is not None:
-            firsts = np.flatnonzero(np.diff(self.people[rows], prepend=-1))
+        weighted, persons = self.weighted(values, rows), self.headcount.persons
+        if persons is not None:
+            firsts = np.flatnonzero(np.diff(persons[rows], prepend=-1))
             values = weighted = np.add.reduceat(weighted, firsts, axis=-1)
         return np.asarray(np.vecdot(weighted, values))

@@ -16,8 +16,10 @@ from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import is_plainly_good
 from fairweigh.data.selection import Selection, cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.models.adjuster import FairAdjuster
 from fairweigh.models.model import FairModel, Outcomes
 from fairweigh.stats.intervals import UNDEFINED, Estimate
+from fairweigh.workflows.drivers import DriverChanges, driver_changes
 from fairweigh.workflows.new_models import new_decisions
 from fairweigh.workflows.preparing import FitJob, Prepared
 
@@ -89,6 +91,7 @@ class Comparison:
             They are None if no one class means selected.
         ordinary_accuracy: The reference's accuracy at its own threshold.
         measurable: Whether the labels reach enough kinds of people to show accuracy.
+        drivers: For an adjuster, the inputs behind each gap before and after.
         new_models: The audits of models that were trained on the embedding.
     """
 
@@ -103,6 +106,7 @@ class Comparison:
     swapped_out: Swaps | None
     ordinary_accuracy: float
     measurable: bool
+    drivers: DriverChanges | None
     new_models: dict[str, AuditResult]
 
     @property
@@ -182,6 +186,10 @@ def compare_models(
     measured_reference = rows.measure(reference, reference)
     beside = [_predictions(name, other, test.features) for name, other in (others or {}).items()]
     swapped_in, swapped_out = rows.swaps(before, chosen)
+    drivers = None
+    if isinstance(model, FairAdjuster):
+        selections = map(rows.selection, (before.classes, chosen.classes))
+        drivers = driver_changes(model, prepared.training, auditor, inputs, *selections)
     new_models = {}
     if outcomes.embedding.size and test.attributes and measurable:
         learned = new_decisions(outcomes.embedding, truth, chosen.classes, prepared.job.plan.seed)
@@ -198,6 +206,7 @@ def compare_models(
         swapped_out=swapped_out,
         ordinary_accuracy=_mean(rows.hits(at_own_threshold)),
         measurable=measurable,
+        drivers=drivers,
         new_models=new_models,
     )
 
@@ -327,10 +336,11 @@ class _HeldOut:
         people = auditor.data.people
         self.people = np.arange(len(truth)) if people is None else people.to_numpy()
 
+    def selection(self, classes: Codes) -> Selection:
+        return _selection(self.model, self.auditor.data.with_model(_labels(self.model, classes)))
+
     def audit(self, classes: Codes) -> AuditResult:
-        decisions = _labels(self.model, classes)
-        data = self.auditor.data.with_model(decisions)
-        return self.auditor.audit(_selection(self.model, data)).published
+        return self.auditor.audit(self.selection(classes)).published
 
     def hits(self, classes: Codes, balanced: bool = False) -> Floats:
         """A value for each labelled row, whose mean is the accuracy or the balanced accuracy."""

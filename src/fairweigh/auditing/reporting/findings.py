@@ -8,7 +8,7 @@ import pandas as pd
 from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.hiring import MOST_EXCLUDED, hiring_table
 from fairweigh.auditing.measures import Measures
-from fairweigh.auditing.reporting import baseline, hiring, segments
+from fairweigh.auditing.reporting import baseline, drivers, explaining, funnel, hiring, segments
 from fairweigh.auditing.words import (
     SUBJECTS,
     TONES,
@@ -51,6 +51,9 @@ def findings(figures: Figures) -> list[Text]:
 
 
 def _findings(figures: Figures) -> Iterator[Finding]:
+    if not figures.has_decisions:
+        yield from explaining.findings(figures.explanation)
+        return
     if not figures.overall["count"].iloc[0] or figures.overall["selected"].isna().all():
         yield "There are too few people to report on without giving their outcomes away.", "warning"
         return
@@ -67,6 +70,9 @@ def _findings(figures: Figures) -> Iterator[Finding]:
             if not row["combined"]:
                 yield _attribute(figures, row)
         yield from _combinations(figures)
+    yield from funnel.findings(figures)
+    yield from explaining.findings(figures.explanation)
+    yield from drivers.findings(figures.drivers)
     if figures.labels == "one-sided":
         yield (
             "Accuracy and gaps in errors are not measurable: outcomes are known for one decision "
@@ -213,14 +219,16 @@ def _combinations(figures: Figures) -> Iterator[Finding]:
 
 
 def advice(figures: Figures) -> list[Text]:
-    steps = [*_steps(figures)] or [_nothing_found(figures)]
-    return [Text(step, brief=True) for step in steps]
+    steps = [*_steps(figures)] if figures.has_decisions else []
+    steps += [*funnel.advice(figures), *explaining.advice(figures.explanation)]
+    return [Text(step, brief=True) for step in steps or [_nothing_found(figures)]]
 
 
 def _nothing_found(figures: Figures) -> str:
     parity = figures.gaps[figures.gaps["metric"] == PARITY]
     singles = figures.by_attribute.loc[~figures.by_attribute["combined"], "attribute"]
-    if (parity.loc[parity["attribute"].isin(singles), "verdict"] == NOT_MEASURABLE).any():
+    unmeasured = parity.loc[parity["attribute"].isin(singles), "verdict"] == NOT_MEASURABLE
+    if unmeasured.any() or figures.explanation.unmeasured:
         return "To measure the gaps, record the groups of more people."
     return "Nothing here calls for a change. Audit again as people change."
 

@@ -1,0 +1,134 @@
+"""What an adjustment did to the inputs that drive a gap, and whether its points make sense."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairweigh.auditing.auditor import Auditor
+from fairweigh.auditing.reporting.drivers import MOST_INPUTS, widest_gaps
+from fairweigh.common.errors import listing
+from fairweigh.data.dataset import Dataset
+from fairweigh.data.selection import Selection, direction
+from fairweigh.data.values import UNKNOWN
+from fairweigh.models.adjuster import FairAdjuster
+from fairweigh.report import Block, Column, Interval, IntervalChart, Section, Table, Text
+
+MOST_LABELLED_ROWS = 100_000
+FEWEST_COMPARED = 20  # on each side of a column's average points
+# A column whose points vary by less than this, in log-odds, moves almost no decision.
+NEGLIGIBLE_POINTS = 0.02
+AGAINST_COLUMNS = ["column", "points", "rate_above", "rate_below"]
+
+
+@dataclass(frozen=True, eq=False)
+class DriverChanges:
+    """
+    Attributes:
+        before, after: Each input's part in the gap in selection rates, as in an audit's `drivers`.
+        against: The columns whose points run against the outcome. `points` is their standard
+            deviation, and the rates are of the selected class, above and below the mean points.
+    """
+
+    before: pd.DataFrame
+    after: pd.DataFrame
+    against: pd.DataFrame
+
+
+def driver_changes(
+    model: FairAdjuster,
+    training: Dataset,
+    auditor: Auditor,
+    inputs: pd.DataFrame,
+    before: Selection,
+    after: Selection,
+) -> DriverChanges:
+    """`auditor` and `inputs` are of the held-out rows.
+
+    The two scores have different scales, so it is the decisions that are taken apart. Both are
+    compared with the reference group from before.
+    """
+    old, new = (auditor.drivers(before, inputs, one.predicted) for one in (before, after))
+    return DriverChanges(old, new, points_against_outcome(model, training))
+
+
+def points_against_outcome(model: FairAdjuster, data: Dataset) -> pd.DataFrame:
+    """The columns that clearly give more points to the people whose outcomes are worse."""
+    labelled = np.flatnonzero(data.label_codes != UNKNOWN)
+    known = data.take(labelled[:: 1 + len(labelled) // MOST_LABELLED_ROWS])
+    is_good = np.asarray(known.labels == model.pos_label_, np.intp)
+    features, table = model.features_, model.points_table(model.rule_.point)
+    by_column = table.by_column(features, features.encode(known.features))
+    rows = []
+    for name, points in zip(features.kinds, by_column.T, strict=True):
+        above = points > points.mean()
+        matters = points.std() > NEGLIGIBLE_POINTS
+        if matters and min(above.sum(), (~above).sum()) >= FEWEST_COMPARED:
+            rates = is_good[above].mean(), is_good[~above].mean()
+            if direction(points, is_good) < 0 and rates[0] < rates[1]:
+                rows.append([name, points.std(), *rates])
+    return pd.DataFrame(rows, columns=AGAINST_COLUMNS).sort_values("points", ascending=False)
+
+
+def drivers_section(changes: DriverChanges | None) -> Section:
+    blocks = [] if changes is None else [*_parts(changes), *_against(changes.against)]
+    return Section("drivers", "Which inputs drive the gap, before and after", blocks)
+
+
+def _parts(changes: DriverChanges) -> Iterator[Block]:
+    tables, charts, keys = [], [], ["attribute", "group", "input"]
+    for ranked in widest_gaps(changes.before):
+        about = ranked.iloc[0]
+        both = ranked.merge(changes.after, on=keys, suffixes=("", "_after"))
+        if both.empty:
+            continue
+        sizes = both[["value", "value_after"]].abs().max(axis="columns")
+        rows = both.loc[sizes.nlargest(MOST_INPUTS).index].sort_index().to_dict("records")
+        whole = {"input": "The whole gap", "value": about["gap"]}
+        whole["value_after"] = both["gap_after"].iloc[0]
+        columns = [
+            Column("input", "Input"),
+            Column("value", "Part before", "points", ("low", "high")),
+            Column("value_after", "Part after", "points", ("low_after", "high_after")),
+            Column("importance", "Weight before", ".0%"),
+            Column("importance_after", "Weight after", ".0%"),
+        ]
+        pair = f'"{about["group"]}" against "{about["reference"]}"'
+        tables.append(Table(f"By {about['attribute']}: {pair}", columns, [whole, *rows]))
+        series = {
+            name: [
+                Interval(row["input"], *(row[key + suffix] for key in ("value", "low", "high")))
+                for row in rows
+            ]
+            for name, suffix in (("Before", ""), ("After", "_after"))
+        }
+        label = "Part of the gap in selection, in points"
+        charts.append(IntervalChart(pair, series, x_label=label, x_style="points", marks={"": 0}))
+    if tables:
+        yield Text(
+            "Each input's part in the gap in selection rates, in percentage points, beside its "
+            "weight in the decision. An input drives a gap when it moves decisions and the groups "
+            "differ in it. What the parts leave over comes from other inputs, and from inputs that "
+            "act together."
+        )
+        yield from (*charts, *tables)
+
+
+def _against(against: pd.DataFrame) -> Iterator[Block]:
+    if against.empty:
+        return
+    yield Text(
+        f"The points for {listing(against['column'])} run against the outcome: they favour people "
+        "whose outcomes are worse. That is how an adjustment tones down an input that drives a "
+        "gap, but a reviewer will ask about it. To give a column no points, `exclude` it.",
+        "warning",
+        brief=True,
+    )
+    columns = [
+        Column("column", "Column"),
+        Column("points", "Typical points", ".2f"),
+        Column("rate_above", "Deserve selection, of those who gain", ".0%"),
+        Column("rate_below", "Of those who lose", ".0%"),
+    ]
+    yield Table("Points that run against the outcome", columns, against.to_dict("records"))
