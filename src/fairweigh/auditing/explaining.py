@@ -50,7 +50,7 @@ NO_OVERLAP = 1e-6
 # The check on straight lines bends the controls' total effect, and the weightiest few on their own.
 TOTAL_PIECES, OWN_PIECES, MOST_CURVED = 16, 8, 3
 # Those curves can't follow a sharp cut-off exactly, and may leave this share of a false gap.
-LEFT_BY_CURVES = 0.25
+LEFT_BY_CURVES = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)

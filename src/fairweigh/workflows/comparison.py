@@ -16,7 +16,6 @@ from fairweigh.data.dataset import Dataset
 from fairweigh.data.labels import is_plainly_good
 from fairweigh.data.selection import Selection, cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
-from fairweigh.models.adjuster import FairAdjuster
 from fairweigh.models.model import FairModel, Outcomes
 from fairweigh.stats.intervals import UNDEFINED, Estimate
 from fairweigh.workflows.drivers import DriverChanges, driver_changes
@@ -91,7 +90,7 @@ class Comparison:
             They are None if no one class means selected.
         ordinary_accuracy: The reference's accuracy at its own threshold.
         measurable: Whether the labels reach enough kinds of people to show accuracy.
-        drivers: For an adjuster, the inputs behind each gap before and after.
+        drivers: The inputs behind each gap, before and after, if one class means selected.
         new_models: The audits of models that were trained on the embedding.
     """
 
@@ -187,7 +186,7 @@ def compare_models(
     beside = [_predictions(name, other, test.features) for name, other in (others or {}).items()]
     swapped_in, swapped_out = rows.swaps(before, chosen)
     drivers = None
-    if isinstance(model, FairAdjuster):
+    if model.pos_label_ is not None and not inputs.columns.empty:
         selections = map(rows.selection, (before.classes, chosen.classes))
         drivers = driver_changes(model, prepared.training, auditor, inputs, *selections)
     new_models = {}
@@ -298,6 +297,8 @@ def _audit(
         baseline_name=reference.name,
         representation=outcomes.embedding if outcomes.embedding.size and data.groups.size else None,
     )
+    # Those are the unadjusted risks' drivers. The comparison has the decisions' own.
+    result = replace(result, drivers=result.drivers[:0])
     return auditor, replace(result, rows_searched=None) if inputs.columns.empty else result
 
 

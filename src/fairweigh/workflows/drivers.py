@@ -13,6 +13,7 @@ from fairweigh.data.dataset import Dataset
 from fairweigh.data.selection import Selection, direction
 from fairweigh.data.values import UNKNOWN
 from fairweigh.models.adjuster import FairAdjuster
+from fairweigh.models.model import FairModel
 from fairweigh.report import Block, Column, Interval, IntervalChart, Section, Table, Text
 
 MOST_LABELLED_ROWS = 100_000
@@ -24,7 +25,8 @@ AGAINST_COLUMNS = ["column", "points", "rate_above", "rate_below"]
 
 @dataclass(frozen=True, eq=False)
 class DriverChanges:
-    """
+    """What an adjustment did to each input's part in the gaps.
+
     Attributes:
         before, after: Each input's part in the gap in selection rates, as in an audit's `drivers`.
         against: The columns whose points run against the outcome. `points` is their standard
@@ -37,7 +39,7 @@ class DriverChanges:
 
 
 def driver_changes(
-    model: FairAdjuster,
+    model: FairModel,
     training: Dataset,
     auditor: Auditor,
     inputs: pd.DataFrame,
@@ -50,7 +52,9 @@ def driver_changes(
     compared with the reference group from before.
     """
     old, new = (auditor.drivers(before, inputs, one.predicted) for one in (before, after))
-    return DriverChanges(old, new, points_against_outcome(model, training))
+    if isinstance(model, FairAdjuster):
+        return DriverChanges(old, new, points_against_outcome(model, training))
+    return DriverChanges(old, new, pd.DataFrame(columns=AGAINST_COLUMNS))
 
 
 def points_against_outcome(model: FairAdjuster, data: Dataset) -> pd.DataFrame:

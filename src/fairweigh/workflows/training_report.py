@@ -28,6 +28,7 @@ from fairweigh.report import (
 from fairweigh.report.blocks import shown
 from fairweigh.workflows import finding
 from fairweigh.workflows.comparison import Alternative, Comparison, Figure
+from fairweigh.workflows.drivers import drivers_section
 from fairweigh.workflows.gates import Gates
 from fairweigh.workflows.new_models import new_model_blocks
 from fairweigh.workflows.preparing import Prepared
@@ -74,6 +75,7 @@ def training_report(
     sections = [
         Section("summary", "Finding", [*alarms, *opening, use_of_groups, *warned]),
         Section("swaps", "Who is swapped in and out", [*finding.swaps(comparison)]),
+        drivers_section(comparison.drivers),
         Section("trade_off", "Every candidate", search, folded=True),
         Section("scorecard", "The adjustment, column by column", [*_scorecard(model)], folded=True),
         Section("about", "How it was fitted and tested", [*_about(comparison, prepared)]),
@@ -101,6 +103,7 @@ def training_report(
         "ordinary_accuracy": comparison.ordinary_accuracy,
         "alternatives": _alternative_rows(comparison),
         "swaps": _swaps(comparison),
+        "drivers": comparison.drivers and vars(comparison.drivers),
         "trade_off": _trade_off_rows(comparison),
         "scorecard": model.scorecard() if model.input_kinds_ else [],
         "history": model.history_,

@@ -69,7 +69,7 @@ def advice(explanation: GapExplanation) -> Iterator[str]:
             "differently. That shows whether the unexplained gap has a legitimate cause."
         )
     elif REMAINS in verdicts:
-        yield "To see how much of a gap legitimate factors account for, give them as `controls`."
+        yield "To see how much of a gap legitimate factors account for, name them as controls."
     if UNCLEAR in verdicts:
         yield (
             "Where a control acts through cut-offs, give it as the bands that your policy uses, "
