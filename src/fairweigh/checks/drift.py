@@ -152,18 +152,28 @@ def profiles_from(features: Features, average: Sequence[float]) -> dict[str, dic
 
 
 def spread(rows: Any, most: int = MOST_ROWS) -> Any:
-    """At most so many rows of a frame, from all over it."""
+    """At most so many rows of a frame or an array, from all over it."""
     if len(rows) <= most:
         return rows
-    return rows.iloc[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+    return rows.take(
+        np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False)), axis=0
+    )
 
 
 def find_changes(
     columns: Sequence[InputColumn], profiles: Profiles, X: pd.DataFrame, score: str | None = None
 ) -> Iterator[Change]:
-    if not len(X):
-        return
-    columns, encoded = _encoded(columns, X, score)
+    if len(X):
+        yield from changes_in(*_encoded(columns, X, score), profiles, X)
+
+
+def changes_in(
+    columns: Sequence[InputColumn],
+    encoded: Mapping[str, Floats],
+    profiles: Profiles,
+    X: pd.DataFrame,
+) -> Iterator[Change]:
+    """The same, where each column's first input is encoded already."""
     for column in columns:
         name, then, values = column.name, Profile(**profiles[column.name]), encoded[column.name]
         blank = _blank(column, values)
@@ -295,5 +305,12 @@ def _between(ends: list[float]) -> str:
 
 
 def _link(first: Floats, second: Floats) -> float:
-    ranks = pd.DataFrame({"first": first, "second": second}).corr("spearman").iloc[0, 1]
-    return round(float(np.nan_to_num(ranks)), 2)
+    """Spearman's correlation, among the rows that have both. pandas' is several times as slow."""
+    both = ~(np.isnan(first) | np.isnan(second))
+    x, y = (_centred_ranks(values[both]) for values in (first, second))
+    return round(float(x @ y / (np.sqrt((x @ x) * (y @ y)) or 1)), 2)
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2 - len(values) / 2)[positions])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -17,9 +17,10 @@ from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, r
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.rule import Chances, Rule
-from fairweigh.checks.drift import profiles_of, spread
+from fairweigh.checks.drift import Change, changes_in, profiles_of, spread
 from fairweigh.checks.screening import left_out_notes, screen
 from fairweigh.common.errors import InputError, listing
+from fairweigh.data.columns import InputColumn
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.features import Features, one_named
 from fairweigh.data.rows import as_frame, as_records, row_order
@@ -38,8 +39,19 @@ from fairweigh.risk.linear import Linear
 SCORE = "scores"  # what reasons call scores that have no name
 ON_THRESHOLD = 1e-9  # the log-odds of a score on the threshold, which is thereby selected
 BATCH_CELLS = 2**21
-# The places of a batch's columns. The encoded inputs follow.
-RISK, ELIGIBLE, INPUTS = 0, 1, slice(2, None)
+
+
+@dataclass(frozen=True)
+class Applicants:
+    """A batch of rows, as an adjuster reads them."""
+
+    scores: Floats  # the existing model's
+    risk: Floats  # their calibrated log-odds
+    eligible: Mask
+    encoded: Floats  # (rows, inputs)
+
+    def __len__(self) -> int:
+        return len(self.scores)
 
 
 class FairAdjuster(FairModel):
@@ -159,90 +171,107 @@ class FairAdjuster(FairModel):
         if not eligible.any():
             raise InputError(f'Column "{self.eligible}" says that nobody is eligible.')
         parts = Contributions.find(self.contributions, list(frame)) if self.contributions else None
-        own_columns = self._own_columns(list(frame), self.eligible, parts)
         model = None
-        if self.estimator is not None or not everyone.scores.shape[1]:
+        if self.estimator is not None or everyone.scores.empty:
+            own_columns = self._own_columns(list(frame), self.eligible, parts)
             model = ExistingModel.on(self.estimator, X, list(frame), own_columns)
-        table = model.scores() if model and not everyone.scores.shape[1] else everyone.scores
-        given = one_score(table, everyone.labels)
+        is_asked = everyone.scores.empty
+        given = one_score(
+            model.scores() if model and is_asked else everyone.scores, everyone.labels
+        )
+
         rows, data = sample(replace(everyone, features=None), 32 * frame.shape[1], rng)
         check_evidence(data, goal)
-        drawn = frame.iloc[rows].drop(columns=[self.eligible] if self.eligible else [])
-        drawn = drawn.drop(columns=parts.columns if parts else [])
-        values = given.to_numpy(float)[rows]
-        is_score = {n: "it is the score" for n, c in drawn.items() if np.array_equal(c, values)}
-        features = Features.fit(drawn, screen(drawn, data, self.keep) | is_score)
+        drawn, scores = frame.iloc[rows], given.to_numpy(float)[rows]
+        features = self._features(drawn, data, scores, parts)
         if on_read:
             on_read(features)
 
         (selected,), labelled = goal.judged, np.flatnonzero(data.label_codes >= 0)
         chosen = data.label_codes[labelled] == selected
-        extremes = np.array([given.min(), given.max()])
-        diagnostics.check_scores(values[labelled], chosen)
-        calibration = Calibration.fit(values, labelled, chosen, data.weights)
-        about_codes = list(
-            existing.about_codes(values, values[labelled], chosen, calibration.direction)
-        )
-        onto = np.eye(2)[[selected]]
-        logits, encoded = calibration(values[:, None]) @ onto, features.encode(drawn)
-        expanded = np.vstack(list(map(features.expand, features.split(encoded))), dtype=np.float32)
-        bounds = features.bounds(self.monotone) if self.monotone else None
-        traits = partial(features.traits, encoded)
+        diagnostics.check_scores(scores[labelled], chosen)
+        calibration = Calibration.fit(scores, labelled, chosen, data.weights)
+        notes = [
+            # The column that the scores came from is used, and needs no note.
+            *left_out_notes({n: why for n, why in features.left_out.items() if n != given.name}),
+            *existing.about_codes(scores, scores[labelled], chosen, calibration.direction),
+            *diagnostics.too_sure(scores[labelled], chosen),
+        ]
+        onto = np.eye(2)[[selected]]  # puts log-odds in the selected class's column of logits
+        logits, encoded = calibration(scores[:, None]) @ onto, features.encode(drawn)
         people = People(
-            expanded, features.blocks, logits, data, traits, labelled, logits[labelled], bounds
+            np.vstack(list(map(features.expand, features.split(encoded))), dtype=np.float32),
+            features.blocks,
+            logits,
+            data,
+            traits=partial(features.traits, encoded),
+            checked=labelled,
+            checked_logits=logits[labelled],
+            bounds=features.bounds(self.monotone) if self.monotone else None,
+            eligible=eligible[rows] if self.eligible else None,
         )
-        if self.eligible:
-            people = replace(people, eligible=eligible[rows])
-        start, threshold = None, self.threshold
-        is_by_class = np.shape(table)[1:] == (2,) or (
-            table is not everyone.scores and hasattr(self.estimator, "classes_")
-        )
-        if threshold is not None and is_by_class and calibration.direction < 0:
-            label = everyone.classes.tolist()[selected]
-            threshold = existing.threshold_on_last_class(threshold, self.estimator, label)
-        if model and threshold is None and self.selection_rate is None:
-            own = one_score(model.scores(), frame) if table is everyone.scores else given
-            threshold = model.cut_off(own.to_numpy(float))
+
+        start, label = None, everyone.classes.tolist()[selected]
+        threshold = self._threshold(model, everyone, given, label, calibration.direction)
         if threshold is not None:
             # A score on the threshold is selected, in any precision that it may come in.
             cuts = [[np.asarray(threshold, kind)] for kind in (given.dtype, "f4", "f8")]
             start = (ON_THRESHOLD - calibration(np.array(cuts, float)).min(axis=0)) @ onto
         if self.threshold is not None:
+            extremes = np.array([given.min(), given.max()])
             diagnostics.check_threshold((logits + start).argmax(axis=1), self.threshold, extremes)
         adjustment = adjust(people, goal, unadjusted(people, goal, start), rng)
 
-        head = Linear(np.eye(1 + features.width, 1) @ onto, np.zeros(2))
-        rule = adjustment.rule(head, goal)
+        # The rule's inputs are the risk's log-odds, and then the features.
+        rule = adjustment.rule(Linear(np.eye(1 + features.width, 1) @ onto, np.zeros(2)), goal)
         inputs = np.c_[logits[:, selected], people.features]
-        notes = [
-            *left_out_notes(features.left_out),
-            *diagnostics.about_columns(features, encoded, data.label_codes),
-            *diagnostics.too_sure(values[labelled], chosen),
-            *about_codes,
-            *adjustment.notes,
-            *diagnostics.weakness(adjustment, data),
-        ]
+        notes += diagnostics.about_columns(features, encoded, data.label_codes)
+        notes += [*adjustment.notes, *diagnostics.weakness(adjustment, data)]
         named = isinstance(given.name, str) and given.name not in features.kinds
         name = str(given.name) if named else SCORE
         described = described_data(X, frame, everyone)
         described |= {"learned_from": adjustment.attributes, "score": name}
-        described["eligible"] = self.eligible
         average = np.average(inputs, axis=0, weights=data.weights).tolist()
-        self.calibration_, self._dtypes = calibration, frame.dtypes.to_dict()
         record = Record(everyone.classes.tolist(), described, average, adjustment.trade_off, notes)
-        record.profiles = profiles_of(features.columns, drawn.assign(**{name: values}), name)
+        record.profiles = profiles_of(features.columns, drawn.assign(**{name: scores}), name)
         record.spellings = spellings_of(features.columns, drawn)
-        at_hand, beside = eligible[rows], inputs[:, :0]
-        if parts:
-            beside = parts.read(frame.iloc[rows])
-            at_hand = at_hand & ~np.isnan(beside).any(axis=1)
-            described["contributions"] = asdict(
-                parts.scaled_to(beside[at_hand], inputs[at_hand, 0])
-            )
-        # A row at the cut-off has the risk's log-odds, the features, and then any contributions.
-        both, width = np.c_[inputs, beside][at_hand], inputs.shape[1]
-        record.cut_offs = cut_off_rows(rule, both, data.weights[at_hand], lambda x: x[:, :width])
+        record.cut_offs, parts = _cut_offs(
+            rule, inputs, data.weights * eligible[rows], drawn, parts
+        )
+        record.data |= {"eligible": self.eligible, "contributions": parts and asdict(parts)}
+        self.calibration_, self._dtypes = calibration, frame.dtypes.to_dict()
         return self._assemble(rule, record, features)._warn()
+
+    def _features(
+        self, X: pd.DataFrame, data: Dataset, scores: Floats, parts: Contributions | None
+    ) -> Features:
+        """Of the columns that may get points."""
+        X = X.drop(columns=[self.eligible] if self.eligible else [])
+        X = X.drop(columns=parts.columns if parts else [])
+        is_score = {n: "it is the score" for n, c in X.items() if np.array_equal(c, scores)}
+        return Features.fit(X, screen(X, data, self.keep) | is_score)
+
+    def _threshold(
+        self,
+        model: ExistingModel | None,
+        data: Dataset,
+        given: pd.Series,
+        label: Any,
+        direction: int,
+    ) -> float | None:
+        """The score at which the existing model selects, if one is stated or the model has one."""
+        is_asked = data.scores.empty
+        if self.threshold is not None:
+            by_class = data.scores.shape[1] == 2 or (
+                is_asked and hasattr(self.estimator, "classes_")
+            )
+            if by_class and direction < 0:
+                return existing.threshold_on_last_class(self.threshold, self.estimator, label)
+            return self.threshold
+        if model is None or self.selection_rate is not None:
+            return None
+        own = given if is_asked else one_score(model.scores(), given)
+        return model.cut_off(own.to_numpy(float))
 
     def _assemble(self, rule: Rule, record: Record, features: Features) -> Self:
         self._adopt(rule, record, features)
@@ -300,26 +329,23 @@ class FairAdjuster(FairModel):
             scores = ExistingModel.on(self.estimator, X, list(frame), own).scores()
         return one_score(scores, row_order(len(frame), X))
 
-    def _inputs(self, X: Any, scores: Any = None) -> Iterator[Floats]:  # type: ignore[override]
+    def _inputs(self, X: Any, scores: Any = None) -> Iterator[Applicants]:  # type: ignore[override]
         frame = self._rows(X)
         return self._batches(frame, self._scores(X, frame, scores))
 
-    def _batches(self, frame: pd.DataFrame, scores: pd.Series) -> Iterator[Floats]:
-        """The columns RISK, as log-odds, ELIGIBLE and INPUTS."""
+    def _batches(self, frame: pd.DataFrame, scores: pd.Series) -> Iterator[Applicants]:
         features, values = self._table(), scores.to_numpy(float)
         step = max(BATCH_CELLS // len(features.inputs), 256)
         for start in range(0, max(len(frame), 1), step):
             part = frame.iloc[start : start + step] if len(frame) > step else frame
-            risks = self.calibration_(values[start : start + step])
-            yield np.vstack(
-                [risks, self._eligible(part, self.eligible_), features.encode(part).T]
-            ).T
+            own, eligible = values[start : start + step], self._eligible(part, self.eligible_)
+            yield Applicants(own, self.calibration_(own), eligible, features.encode(part))
 
-    def _chances(self, inputs: Floats, point: int) -> Chances:
-        log_odds = inputs[:, RISK] + self.points_table(point)(inputs[:, INPUTS])
-        adjusted = np.where(inputs[:, ELIGIBLE], log_odds, -np.inf)
+    def _chances(self, inputs: Applicants, point: int) -> Chances:
+        log_odds = inputs.risk + self.points_table(point)(inputs.encoded)
+        adjusted = np.where(inputs.eligible, log_odds, -np.inf)
         signs = np.where(np.arange(2) == self.rule_.judged[0], 1.0, -1.0)[:, None]
-        return Chances(expit(signs * inputs[:, RISK]).T, expit(signs * adjusted).T)
+        return Chances(expit(signs * inputs.risk).T, expit(signs * adjusted).T)
 
     def traced(self, inlets: Inlets) -> Chances:
         """By way of the features, as in the fit, since ONNX has no quick way to look points up."""
@@ -334,14 +360,14 @@ class FairAdjuster(FairModel):
     def _start(self) -> float:
         """The adjusted log-odds of the row that explanations start from."""
         point = self._point()
-        return float(self.record_.reference(point)[RISK] + self.points_table(point).base)
+        return float(self.record_.reference(point)[0] + self.points_table(point).base)
 
     def _shifts(self, frame: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:
         """What the score and each column add to those log-odds."""
         features, point = self._table(), self.rule_.point
-        table, start = self.points_table(point), self.record_.reference(point)[RISK]
+        table, start = self.points_table(point), self.record_.reference(point)[0]
         shifts = [
-            np.c_[batch[:, RISK] - start, table.by_column(features, batch[:, INPUTS])]
+            np.c_[batch.risk - start, table.by_column(features, batch.encoded)]
             for batch in self._batches(frame, scores)
         ]
         names = [self.data_["score"], *features.kinds]
@@ -389,6 +415,20 @@ class FairAdjuster(FairModel):
         values = spread(self._scores(X, frame, scores)).to_numpy()
         return spread(frame).assign(**{name: values}), name
 
+    def _changes(self, X: Any, first_batch: Applicants, given: Mapping[str, Any]) -> list[Change]:
+        """Where one batch holds every row, reading them again would take longer than deciding."""
+        frame, features = self._rows(X), self._table()
+        if len(first_batch) < len(frame):
+            return self.find_changes(X, **given)
+        columns, rows = list(features.columns), spread(np.arange(len(frame)))
+        # Backwards, so that a date keeps the first of its inputs.
+        inputs = zip(features.inputs[::-1], first_batch.encoded.T[::-1], strict=True)
+        encoded = {column.name: values[rows] for column, values in inputs}
+        if self.estimator is None or given.get("scores") is not None:
+            columns.append(InputColumn(self.data_["score"], "number"))
+            encoded[self.data_["score"]] = first_batch.scores[rows]
+        return list(changes_in(columns, encoded, self.record_.profiles, spread(frame)))
+
     def _saved(self) -> tuple[dict[str, Any], Tensors]:
         parts = {"features": asdict(self._table()), "calibration": asdict(self.calibration_)}
         return {"model": "FairAdjuster", **parts}, {}
@@ -409,3 +449,18 @@ class FairAdjuster(FairModel):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _cut_offs(
+    rule: Rule, inputs: Floats, weights: Floats, X: pd.DataFrame, parts: Contributions | None
+) -> tuple[list[list[float]], Contributions | None]:
+    """The rule's inputs at each cut-off, followed by any contributions there, and their scale.
+
+    Only rows with a weight and with every contribution count.
+    """
+    beside = parts.read(X) if parts else inputs[:, :0]
+    usable, width = (weights > 0) & ~np.isnan(beside).any(axis=1), inputs.shape[1]
+    if parts:
+        parts = parts.scaled_to(beside[usable], inputs[usable, 0])
+    both = np.c_[inputs, beside][usable]
+    return cut_off_rows(rule, both, weights[usable], lambda rows: rows[:, :width]), parts

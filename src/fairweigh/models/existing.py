@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from fairweigh.common.errors import InputError, missing_column
 from fairweigh.data.columns import OTHER, InputColumn
 from fairweigh.data.features import one_named
-from fairweigh.data.rows import lined_up
+from fairweigh.data.rows import is_indexed, lined_up
 from fairweigh.data.values import Floats, Mask, read_scores
 
 METHODS = ("predict_proba", "decision_function", "predict")
@@ -115,6 +115,12 @@ def _roundest_between(low: float, high: float) -> float:
 
 def one_score(scores: Any, reference: Any) -> pd.Series:
     """One finite number for each row, in the row order of `reference`."""
+    # The usual case needs no table, which takes as long to make as a small prediction does.
+    if isinstance(scores, pd.Series | np.ndarray) and scores.shape == (len(reference),):
+        column, are_indexed = pd.Series(scores), is_indexed(scores) and is_indexed(reference)
+        in_order = not are_indexed or column.index.equals(reference.index)
+        if in_order and column.dtype == np.float64 and np.isfinite(column.to_numpy()).all():
+            return column
     table = lined_up([scores] if np.isscalar(scores) else scores, reference, "scores")
     # Two columns are predict_proba's. The last is the one that people pass when they pass one.
     if table.shape[1] not in (1, 2):

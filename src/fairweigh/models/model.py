@@ -65,11 +65,11 @@ class Outcomes(NamedTuple):
 class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Each method passes `given` on to `_inputs`. For `FairAdjuster`, that is `scores`."""
 
-    def _inputs(self, X: Any, **given: Any) -> Iterator[Floats]:
-        """What the rule takes, a batch at a time."""
+    def _inputs(self, X: Any, **given: Any) -> Iterator[Any]:
+        """What `_chances` takes, a batch at a time."""
         raise NotImplementedError
 
-    def _chances(self, inputs: Floats, point: int) -> Chances:
+    def _chances(self, inputs: Any, point: int) -> Chances:
         """A batch's risks, and its scores at one point of the trade-off."""
         return replace(self.rule_, point=point)(inputs)
 
@@ -93,7 +93,7 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return changes.spread(self._rows(X)), None
 
     def _embedder(self) -> Callable[[Floats], Floats]:
-        return lambda inputs: inputs[:, :0]
+        return lambda inputs: np.empty((len(inputs), 0))
 
     def _saved(self) -> tuple[dict[str, Any], Tensors]:
         """The JSON and the tensors of what comes before the rule."""
@@ -137,17 +137,22 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return X
         return matched(as_records(X), names, self.data_["named"], type(self).__name__)
 
-    def _each(self, work: Callable[[Floats], Any], X: Any, given: Mapping[str, Any]) -> Any:
+    def _each(self, work: Callable[[Any], Any], X: Any, given: Mapping[str, Any]) -> Any:
         """`work` on each batch's inputs, joined. It gives one array, or a tuple of them."""
         check_is_fitted(self)
         with one_blas_thread():
-            sizes, parts = zip(*((len(x), work(x)) for x in self._inputs(X, **given)), strict=True)
-        if sizes[0] >= changes.FEWEST_ROWS and (found := self.find_changes(X, **given)):
+            batches = self._inputs(X, **given)
+            first = next(batches)
+            parts = [work(first), *map(work, batches)]
+        if len(first) >= changes.FEWEST_ROWS and (found := self._changes(X, first, given)):
             opening = "The inputs have changed since training, so these results may be wrong."
             warnings.warn(" ".join([opening, *map(str, found)]), changes.ChangeWarning, 3)
         if isinstance(parts[0], tuple):
             return tuple(map(np.concatenate, zip(*parts, strict=True)))
         return np.concatenate(parts)
+
+    def _changes(self, X: Any, first_batch: Any, given: Mapping[str, Any]) -> list[Change]:
+        return self.find_changes(X, **given)
 
     def changed_columns(self, X: Any, **given: Any) -> pd.DataFrame:
         """Each `column` that is not written as it was in training, with it `then` and `now`.
