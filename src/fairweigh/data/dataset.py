@@ -142,6 +142,7 @@ class Dataset:
 
         weights = read_weights(sample_weight, reference)
         decided = named(decisions, "y_pred", "stage")
+        decided = pd.DataFrame({n: _coded(c) for n, c in decided.items()}, index, copy=False)
         headcounts = None if counts is None else _read_counts(column(counts, "counts"))
         groups = nothing
         if sensitive_features is not None:
@@ -354,6 +355,13 @@ def read_people(ids: pd.Series) -> pd.Series:
     return pd.Series(codes, ids.index, name=ids.name)
 
 
+def _coded(column: pd.Series) -> pd.Series | pd.Categorical:
+    """Text as categories, which are several times as quick to count again."""
+    if pd.api.types.infer_dtype(column) != "string":
+        return column
+    return pd.Categorical.from_codes(*pd.factorize(column))
+
+
 def _read_labels(
     column: pd.Series, weights: Floats, decisions: pd.DataFrame, classes: Collection[Any]
 ) -> pd.Series:
@@ -365,7 +373,8 @@ def _read_labels(
             "a sum between groups, give it as `amounts`."
         )
     for _, stage in decisions.items():
-        classes = [*classes, *stage.unique()[: limits.CLASSES]]
+        if not has_fractions(stage.head(limits.CLASSES)):  # Scores name no class, and are many.
+            classes = [*classes, *stage.unique()[: limits.CLASSES]]
     if weights.all():
         return read_labels(column, classes)
     labels, codes = read_labels(column[weights > 0], classes), np.full(len(column), UNKNOWN)
