@@ -56,8 +56,8 @@ def test_errors_name_the_option_and_the_row(scored, audit):
     assert "--threshold" in audit(scored, "--prediction", "chance", status=1)
     renamed = scored.replace({"yes": "good", "no": "bad"})
     assert "--pos-label" in audit(renamed, "--prediction", "decision", status=1)
-    blank = scored.assign(decision=scored["decision"].where(scored.index != 3, "#REF!"))
-    assert "first in row 5." in audit(blank, "--prediction", "decision", status=1)
+    blank = scored.assign(decision=scored["decision"].where(scored.index != 3))
+    assert "no decision, first row 5." in audit(blank, "--prediction", "decision")
     assert "--bins" in audit(scored, "--prediction", "decision", "--bins", "age", status=2)
 
 

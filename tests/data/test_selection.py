@@ -288,3 +288,20 @@ def test_labels_filled_in_for_the_unselected_measure_no_errors(booked):
     assert could_be_true.overall["true_positive_rate"][0] == 1
     assert "make their labels blank" in could_be_true.to_json()
     assert run(approved, decision, selected="Approved").overall["accuracy"][0] == 1
+
+
+@pytest.mark.parametrize("filler", [None, "NA", "-", "no"])
+def test_a_filled_in_stage_was_not_reached_by_those_stopped_before(filler):
+    stages = {"screen": [1, 1, 0, 0], "offer": ["yes", "no", filler, filler]}
+    assert Selection.read(Dataset.read(decisions=stages)).stages["offer"].tolist() == [1, 0, -1, -1]
+
+
+def test_a_stage_that_the_stopped_can_pass_counts_them_all():
+    stages = {"test": [1, 1, 0, 0], "interview": [1, 0, 1, 0]}
+    assert Selection.read(Dataset.read(decisions=stages)).stages["interview"].tolist() == [1, 0] * 2
+
+
+def test_a_dash_for_someone_who_went_on_is_asked_about():
+    stages = {"screen": [1, 1, 0], "offer": ["yes", "-", "-"]}
+    with pytest.raises(InputError, match='"offer" has "-" for people who may have reached'):
+        Selection.read(Dataset.read(decisions=stages))

@@ -23,6 +23,7 @@ from fairweigh.data.decisions import (
     has_scores,
 )
 from fairweigh.data.labels import (
+    DOUBTFUL,
     are_filled_in,
     class_key,
     class_of_the_unselected,
@@ -32,7 +33,7 @@ from fairweigh.data.labels import (
     positive_class,
 )
 from fairweigh.data.probabilities import plain_names
-from fairweigh.data.values import UNKNOWN, Codes, Floats, is_number
+from fairweigh.data.values import UNKNOWN, Codes, Floats, Mask, is_number
 from fairweigh.files.spelling import key_of, name_of
 
 BEYOND_CHANCE = 4  # standard errors
@@ -264,9 +265,9 @@ def _read_funnel(
         )
     ends = [one for one in values if threshold is not None and key_of(one) in (LOW, HIGH)]
     unused, uncut = [one for one in values if one not in ends], threshold is not None
-    stages = {}
+    stages, stopped = {}, np.zeros(len(table), bool)
     for name, column in table.items():
-        reached = has_decision(column)
+        reached = _reached(column, stopped)
         column = column[reached].infer_objects()
         if threshold is not None and has_scores(column):
             decision, uncut = cut(column, threshold, _selects_low(ends)), False
@@ -280,14 +281,34 @@ def _read_funnel(
                 )
             decision = by_value(column, own or [1], names)
             unused = [one for one in unused if one not in own]
-        stages[name] = np.full(len(table), NOT_REACHED, np.intp)
-        stages[name][reached] = decision.chosen
+        codes = stages[name] = np.full(len(table), NOT_REACHED, np.intp)
+        codes[reached] = decision.chosen
+        # If nobody who was stopped goes on, a "no" for them only fills in a blank.
+        if not (codes[stopped] == 1).any():
+            codes[stopped] = NOT_REACHED
+        stopped = np.where(codes == NOT_REACHED, stopped, codes == 0)
     if unused:
         raise InputError(f"`selected` is {listing(unused)}, but no stage has that decision.")
     if uncut:
         raise InputError("No stage holds scores for the `threshold` to cut. Leave it out.")
     meaning = f'{decision.meaning} at the last stage, "{name}"'
     return Decision(stages[name] == 1, meaning, decision.values), stages
+
+
+def _reached(stage: pd.Series, stopped: Mask) -> Mask:
+    """Who has a decision here. NA or a dash is none, for those who were `stopped` before."""
+    reached = has_decision(stage)
+    if is_number(stage):
+        return reached
+    marks = [value for value in stage.dropna().unique() if key_of(value) in DOUBTFUL]
+    marked = np.asarray(stage.isin(marks))
+    if (marked & ~stopped).any():
+        raise InputError(
+            f'Column "{stage.name}" has "{marks[0]}" for people who may have reached that stage. '
+            f'If it means no decision, make it blank (`missing="{marks[0]}"`). If it means not '
+            "selected, write that in another word."
+        )
+    return reached & ~marked
 
 
 def _positive(data: Dataset, classes: list[str], pos_label: Any) -> tuple[list[str], int]:
