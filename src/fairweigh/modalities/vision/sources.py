@@ -20,6 +20,9 @@ VIEWS = 4  # of an image, unless the user sets their number
 MOST_VIEWED = 512
 LEADING = 64  # components, on which images are matched and unknown groups are sought
 CHUNK = 4096
+# The search for two clusters: the most components, the images that each needs, and its steps.
+CLUSTERED, IMAGES_FOR_EACH, CLUSTER_STEPS = 128, 40, 20
+CLUSTER_STEEPNESS = 2.0
 
 
 def _fetch(array: np.ndarray, rows: Tensor, device: torch.device) -> Tensor:
@@ -34,6 +37,21 @@ def _spread_out(rows: int, most: int) -> np.ndarray:
 def _times(array: np.ndarray, matrix: Tensor) -> np.ndarray:
     parts = np.split(array, range(CHUNK, len(array), CHUNK))
     return spilled(torch.tensor(part, device=matrix.device) @ matrix for part in parts)
+
+
+def two_clusters(components: Tensor) -> Tensor:
+    """Each row's soft side, of variance 1, in a split that starts along the first component.
+
+    Groups of people form clusters, where light and pose vary smoothly. So this is soft k-means on
+    the whitened components, which turns toward the direction in which the two sides lie apart.
+    """
+    used = components[:, : max(min(CLUSTERED, len(components) // IMAGES_FOR_EACH), 1)]
+    white = (used - used.mean(dim=0)) / used.std(dim=0, correction=0).clamp(min=1e-9)
+    sides = torch.tanh(CLUSTER_STEEPNESS * white[:, 0])
+    for _ in range(CLUSTER_STEPS):
+        direction = nn.functional.normalize(sides @ white, dim=0)
+        sides = torch.tanh(CLUSTER_STEEPNESS * white @ direction)
+    return sides / sides.std(correction=0).clamp(min=1e-9)
 
 
 class UnitPixels(nn.Module):
@@ -145,8 +163,10 @@ class FeatureRows(Source):
 
     def traits(self, rows: Tensor) -> Tensor:
         """The leading components, which tell who is shown. Later ones tell more of the scene."""
-        leading = self.clean(rows)[:, :LEADING].cpu()
+        components = self.clean(rows).cpu()
+        leading = components[:, :LEADING].clone()
         spread = leading.std(dim=0, correction=0)
+        leading[:, 0] = spread[0] * two_clusters(components)
         return leading * (spread / spread.max().clamp(min=1e-9)) ** 3
 
     def views(self, rows: Tensor) -> Tensor:
