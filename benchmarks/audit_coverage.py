@@ -155,8 +155,10 @@ def power(draws: int, rng) -> pd.Series:
 def main() -> None:
     from audit_people import attributes, paired, probabilities, segments, surveys
     from audit_surveys import survey_gain
+    from audit_tables import real_people, real_verdicts
 
     parts = (known_groups, power, probabilities, surveys, survey_gain, segments, paired, attributes)
+    parts += (real_verdicts, real_people)
     named = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {' '.join(named)}")
@@ -164,7 +166,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--tables", help="a folder of public tables, as for fairness.py")
     args = parser.parse_args()
-    named["survey_gain"] = partial(survey_gain, folder=args.tables)
+    for part in (survey_gain, real_verdicts, real_people):
+        named[part.__name__] = partial(part, folder=args.tables)
     for name in args.parts or named:
         table = named[name](args.draws, np.random.default_rng(args.seed))
         print(f"\n{name}\n{table.round(3).to_string()}", flush=True)

@@ -35,6 +35,8 @@ RUNS = {
         "no gap, 3 periods #",
         "the gap closed #",
         "8 attributes #",
+        "top 3% 500 # #",
+        "made-up, alike 100 # #",
     ],
     "celeba.py {celeba} --size 120 --pairs 1": ["500 rows # # # # #"],
     "doors.py --rows 600 --rounds 1": [

@@ -284,7 +284,7 @@ def test_properties(rows, random):
     assert result.by_group["count"].sum() == len(rows)
     for row in result.gaps.dropna(subset="value").itertuples():
         assert 0 <= row.low <= row.value <= row.high <= (2 if row.metric.endswith("sum") else 1)
-        expected = "no gap" if row.high < 0.05 else "gap" if row.low > 0 else "inconclusive"
+        expected = "gap" if row.low > 0 else "inconclusive"  # 40 rows never show that there is none
         assert row.verdict == expected
     assert_frame_equal(run(random.sample(rows, len(rows))).gaps, result.gaps)
     ends = ["value", "low", "high"]

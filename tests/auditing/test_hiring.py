@@ -67,3 +67,29 @@ def test_what_the_rule_does_not_allow_is_refused(applicants):
     ):
         with pytest.raises(InputError, match=message):
             run(applicants, **options)
+
+
+def hired(counts):
+    """From the numbers hired and not, of each sex and then each race."""
+    people = pd.DataFrame({"sex": list("FFFFMMMM"), "race": list("aabbaabb")})
+    given = {"sensitive_features": people, "counts": counts, "hiring": True}
+    return audit(None, [1, 0] * 4, selected=1, **given)
+
+
+@pytest.mark.parametrize(
+    ("women", "men", "sentence"),
+    [
+        ([100, 4900], [250, 4750], "That gap is too large to be chance (p-value < 0.001)."),
+        ([10, 40], [14, 36], "Chance could explain that (p-value 0.246)."),
+        ([20, 80], [30, 70], "Alone, that would be significant (p-value 0.028)"),
+        ([25_000, 25_000], [25_500, 24_500], "Any gap is small (p-value < 0.001)."),
+    ],
+)
+def test_only_a_test_speaks_of_chance(women, men, sentence):
+    assert sentence in hired(2 * women + 2 * men).report().summary()["findings"][1]
+
+
+def test_the_ratios_are_exact_and_none_is_above_one():
+    assert hired([60, 40] * 2 + [75, 25] * 2).hiring["impact_ratio"][0] == 0.8
+    tiny_top = hired([40, 60, 2, 0, 50, 50, 2, 0]).hiring.query("attribute == 'race'")
+    assert tiny_top["impact_ratio"].tolist() == [0.45, 1]

@@ -140,3 +140,31 @@ def test_drift_rests_on_no_hidden_score(rng):
             audit(None, scores, threshold=0.5, sensitive_features=groups, by=years).to_json()
         )
     assert len(reports) == 1
+
+
+@pytest.mark.parametrize("odd_one", ["outlier", "unlabelled", "of unknown sex"])
+@pytest.mark.parametrize("seed", range(2))
+def test_no_band_of_scores_gives_one_person_away(odd_one, seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"score": rng.uniform(0.3, 1, 1500), "race": rng.choice(["a", "b"], 1500)})
+    rows["sex"], rows["y"] = rng.choice(["F", "M"], 1500), 1.0 * (rng.random(1500) < rows.score)
+    if odd_one == "outlier":
+        rows.loc[0, "score"] = 0.05
+    elif odd_one == "unlabelled":
+        rows.loc[0, "y"] = np.nan
+    else:  # Alone of the unknown in their band, which race's bands less sex's would show.
+        rows.loc[:9, ["sex", "score"]] = None, 0.95
+        rows.loc[0, "score"] = 0.35
+    result = audit(rows.y, rows.score, threshold=0.6, sensitive_features=rows[["sex", "race"]])
+    shown, band = result.published, (rows.score * 10).astype(int)
+    assert len(result.calibration) > len(shown.calibration) >= 20
+
+    sums = [members(rows, row) for row in shown.by_group.to_dict("records")]
+    for row in shown.calibration.to_dict("records"):
+        sums.append(members(rows, row) & (band == row["band"]) & rows.y.notna())
+    sums, secret = np.array(sums, float).T, 1.0 * (rows.index == 0)
+    assert np.abs(sums @ np.linalg.lstsq(sums, secret)[0] - secret).max() > 1e-6
+    errors = shown.calibration.eval("error * people").groupby(shown.calibration["group"]).sum()
+    expected = errors / shown.calibration.groupby("group")["people"].sum()
+    found = shown.by_group.set_index("group")["calibration_error"].dropna()
+    assert found.to_dict() == pytest.approx(expected.to_dict())

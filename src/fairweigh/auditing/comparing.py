@@ -75,6 +75,12 @@ class Compared:
         return np.asarray(self.evidence.counted[:-2].sum(axis=1))
 
     @cached_property
+    def people(self) -> Floats:
+        """The different people among those rows, where their groups are known."""
+        has_repeats = self.attribute.headcount.persons is not None and self.attribute.model is None
+        return self.attribute.group_sizes() if has_repeats else self.rows
+
+    @cached_property
     def shown(self) -> Mask:
         """An estimate of a group of under five people is no estimate."""
         return self.rows > 0 if self.attribute.chances is None else self.rows >= FEWEST_SHOWN
@@ -136,17 +142,19 @@ class Compared:
     def judged(self, rates: Readings[Named]) -> Readings[Named]:
         return rates.map(lambda named: {k: v.among(self.compared) for k, v in named.items()})
 
-    def reference(self, selection: Rates) -> int | None:
-        """The chosen group, or else the most selected of those that are large enough to show."""
-        usable = self.compared & (selection.rows > 0)
-        people = self.rows
-        if self.attribute.headcount.persons is not None and self.attribute.model is None:
-            people = self.attribute.group_sizes()
-        if (large := usable & (people >= FEWEST_SHOWN)).any():
-            usable = large
+    @cached_property
+    def named_reference(self) -> int | None:
+        """The group that the user chose as the reference, if it is compared."""
         parts = self.attribute.parts or [self.attribute.name]
         names = [self.rules.references.get(part) for part in parts]
         chosen = np.array(self.attribute.groups, object) == " × ".join(map(str, names))
-        if all(names) and (chosen & usable).any():
-            return int(chosen.argmax())
+        return int(chosen.argmax()) if all(names) and (chosen & self.compared).any() else None
+
+    def reference(self, selection: Rates) -> int | None:
+        """The chosen group, or else the most selected of those that are large enough to show."""
+        usable = self.compared & (selection.rows > 0)
+        if (large := usable & (self.people >= FEWEST_SHOWN)).any():
+            usable = large
+        if self.named_reference is not None and usable[self.named_reference]:
+            return self.named_reference
         return int(np.where(usable, selection.values, -1).argmax()) if usable.any() else None

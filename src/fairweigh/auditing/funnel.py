@@ -26,6 +26,7 @@ ESTIMATES = [
 ]
 BY_GROUP = ["attribute", "group", "count", "selected", *ESTIMATES, "p_value"]
 BY_ATTRIBUTE = ["attribute", "reference", *ESTIMATES[3:], "four_fifths", "combined"]
+BY_ATTRIBUTE += ["checked_ratio", "checked_ratio_low", "checked_ratio_high"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import pandas as pd
 from fairweigh.auditing.figures import Figures
 from fairweigh.auditing.words import METRIC_NAMES, Row, both_ways, points, ratio_text, topic
 from fairweigh.common.errors import InputError, listing
-from fairweigh.stats.verdicts import HEADLINE, PARITY
+from fairweigh.stats.verdicts import HEADLINE
 
 WORST_FIRST = ("fail", "inconclusive", "pass")
 
@@ -50,13 +50,14 @@ def check_audit(figures: Figures, limit: float | None, min_impact_ratio: float |
         )
     if figures.constant:
         return Check("inconclusive", "The classifier is constant, so its gaps mean nothing.")
-    tables = [part.gaps for part in (figures, figures.segments, figures.funnel) if part]
-    gaps = pd.concat(tables, ignore_index=True)
+    parts = [part for part in (figures, figures.segments, figures.funnel) if part]
     checks = []
     if limit is not None:
+        gaps = pd.concat([part.gaps for part in parts], ignore_index=True)
         checks.append(_check_gaps(figures, gaps[gaps["metric"].isin(HEADLINE)], limit))
     if min_impact_ratio is not None:
-        checks.append(_check_ratios(figures, gaps[gaps["metric"] == PARITY], min_impact_ratio))
+        attributes = pd.concat([part.by_attribute for part in parts], ignore_index=True)
+        checks.append(_check_ratios(figures, attributes, min_impact_ratio))
 
     status = min((check.status for check in checks), key=WORST_FIRST.index)
     sentences = [check.message for check in checks if check.status == status]
@@ -95,22 +96,22 @@ def _check_gaps(figures: Figures, gaps: pd.DataFrame, limit: float) -> Check:
     return Check("pass", f"Every gap is within {allowed}.")
 
 
-def _check_ratios(figures: Figures, gaps: pd.DataFrame, least: float) -> Check:
-    measured, allowed = gaps.dropna(subset="ratio"), f"the limit of {least:g}"
+def _check_ratios(figures: Figures, attributes: pd.DataFrame, least: float) -> Check:
+    value, low, high = "checked_ratio", "checked_ratio_low", "checked_ratio_high"
+    measured, allowed = attributes.dropna(subset=value), f"the limit of {least:g}"
     why = "" if figures.stated else f" {both_ways(figures)}"
 
     def lowest(end: str) -> str:
         row = measured.loc[measured[end].idxmin()]
-        value, low, high = (ratio_text(row[f"ratio{e}"], least) for e in ("", "_low", "_high"))
-        return f"Selection {_where(row, figures)}: a ratio of {value} ({low} to {high})"
+        found = "{} ({} to {})".format(*(ratio_text(row[key], least) for key in (value, low, high)))
+        return f"Selection {_where(row, figures)}: a ratio of {found}"
 
-    if (measured["ratio_high"] < least).any():
-        return Check("fail", f"{lowest('ratio_high')}, which is below {allowed}.{why}")
-    if (measured["ratio_low"] < least).any():
-        message = f"{lowest('ratio_low')}, which may be below {allowed}.{why}"
-        return Check("inconclusive", message)
-    if len(measured) < len(gaps):
-        row = gaps[gaps["ratio"].isna()].iloc[0]
+    if (measured[high] < least).any():
+        return Check("fail", f"{lowest(high)}, which is below {allowed}.{why}")
+    if (measured[low] < least).any():
+        return Check("inconclusive", f"{lowest(low)}, which may be below {allowed}.{why}")
+    if len(measured) < len(attributes):
+        row = attributes[attributes[value].isna()].iloc[0]
         return Check("inconclusive", f"The ratio {_where(row, figures)} could not be measured.")
     return Check("pass", f"Every impact ratio is at least {least:g}.")
 

@@ -125,8 +125,9 @@ def _gaps(
 ) -> Iterator[Columns]:
     for metric in METRICS:
         gap = judge.judge(metric, rates, groups.attribute.groups)
-        if advise and gap.verdict == INCONCLUSIVE:
-            gap = judge.advised(gap, metric, rates, groups.rows.sum())
+        # The error in probabilities doesn't shrink with more rows.
+        if advise and gap.verdict == INCONCLUSIVE and groups.attribute.model is None:
+            gap = judge.advised(gap, metric, rates, groups.people.sum())
         yield {"metric": metric, **vars(gap)}
 
 
@@ -200,6 +201,13 @@ def _summary(
     groups: Compared, rates: Readings[Named], judge: Judge, reference: int | None
 ) -> Columns:
     attribute, source = groups.attribute, groups.evidence.source
+    ratio = checked = judge.ratio(PARITY, rates)
+    if (
+        reference is not None
+        and reference == groups.named_reference
+        and not math.isnan(ratio.value)
+    ):
+        checked = judge.ratio_to(reference, rates)
     accuracy = rates.estimate(lambda named: intervals.smallest(named["accuracy"]))
     worst = None if math.isnan(accuracy.value) else np.nanargmin(rates.best["accuracy"].values)
     return {
@@ -207,7 +215,8 @@ def _summary(
         "unknown": round(groups.evidence.counted[-2].sum()),
         "reference": None if reference is None else attribute.groups[reference],
         **judge.rate_ratio("selection_rate", rates).named("impact_ratio"),
-        "four_fifths": four_fifths(judge.ratio(PARITY, rates)),
+        "four_fifths": four_fifths(ratio),
+        **checked.named("checked_ratio"),
         "worst_group": None if worst is None else attribute.groups[worst],
         **accuracy.named("worst_accuracy"),
         "binned": attribute.binned,

@@ -81,6 +81,7 @@ class AuditResult(Figures, Reported):
 
         Args:
             limit: The largest gap allowed in demographic parity and in equalized odds.
-            min_impact_ratio: The least that the lowest selection rate may be, over the highest.
+            min_impact_ratio: The least that the lowest selection rate may be, over the highest
+                or over that of a `reference_group`.
         """
         return check_audit(self.published, limit, min_impact_ratio)

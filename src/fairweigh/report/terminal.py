@@ -55,9 +55,9 @@ def _table(block: Table) -> table.Table:
     grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     cells = [[_cell(column, row) for row in block.rows] for column in block.columns]
     for column, numeric, values in zip(block.columns, block.numeric(), cells, strict=True):
-        # A heading wraps before a number does.
+        # A heading wraps before a number does, and a verdict never wraps.
         words = [*(value.plain for value in values), *column.heading.split()]
-        width = max(map(len, words), default=0) if numeric else None
+        width = max(map(len, words), default=0) if numeric or column.tones else None
         justify: JustifyMethod = "right" if numeric else "left"
         grid.add_column(_literal(column.heading), justify=justify, width=width)
     for row in zip(*cells, strict=True):

@@ -40,13 +40,10 @@ class GroupCounts:
     repeats: Repeats | None = None
 
     @classmethod
-    def estimated(
-        cls, cells: OutcomeCells, seen: Floats, moments: Floats, residuals: Floats | None = None
-    ) -> "GroupCounts":
+    def estimated(cls, cells: OutcomeCells, seen: Floats, moments: Floats) -> "GroupCounts":
         """Scale the `seen` rows of each cell up to its size.
 
         `moments` is each cell's covariance of `seen`, had its number of rows been left to chance.
-        `residuals` is the part of that which scaling up magnifies, if it isn't all of it.
         """
         rows, groups = seen.sum(axis=0), len(seen)
         reach, sizes = _folded(cells, rows > 0)
@@ -55,8 +52,6 @@ class GroupCounts:
         moments = np.where((rows > 0)[:, None, None], moments, np.diag(pooled))
         padding = PADDING * np.eye(groups)
         sampled = _centred(moments + padding)
-        if residuals is not None:
-            sampled = np.where((rows > 0)[:, None, None], residuals + _centred(padding), sampled)
         weight = scale[:, None, None]
         covariance = weight * (moments + padding) + weight * np.maximum(weight - 1, 0) * sampled
         return cls(

@@ -100,6 +100,20 @@ class Judge:
 
         return rates.estimate(ratio)
 
+    def ratio_to(self, reference: int, rates: Readings[Named]) -> Estimate:
+        """The lowest of the groups' selection rates over that of the group `reference`."""
+
+        def lowest(selection: Rates) -> Estimate:
+            # Any group may look the worst, so they share the upper limit's chance of a miss.
+            others = max(np.count_nonzero(selection.rows > 0) - 1, 1)
+            value, low, _ = intervals.over(selection, reference)
+            high = intervals.over(selection, reference, min(self.alpha / others, TAIL)).high
+            return Estimate(*np.fmin.reduce([value, low, high], axis=1))
+
+        selection = rates.map(lambda named: named["selection_rate"])
+        ways = [selection, selection.map(Rates.complement)] if self.both_ways else [selection]
+        return Estimate(*map(float, np.minimum.reduce([way.estimate(lowest) for way in ways])))
+
     def verdict(self, metric: str, rates: Readings[Named]) -> str:
         return self._verdict(metric, self.estimate(metric, rates), rates)
 

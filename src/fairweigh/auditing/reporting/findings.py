@@ -155,7 +155,7 @@ def _ratio(figures: Figures, parity: Row) -> Iterator[str]:
     if figures.multiclass:
         yield f"The ratio of the lowest rate to the highest is {found}."
         return
-    fails = "fails" if about["four_fifths"] == "fails" else "may fail"
+    fails = "fails" if about["four_fifths"] == "fails" else "neither surely passes nor fails"
     ratio = f"is {found}, which {fails} the four-fifths rule."
     if parity["ratio"] < about["impact_ratio"]:  # that of the people not selected
         yield f'If being selected is unwelcome, the impact ratio of "{parity["highest"]}" {ratio}'
@@ -256,14 +256,7 @@ def _steps(figures: Figures) -> Iterator[str]:
             'moves a rate a long way. The auditor may leave those out: set "min share" to 0.02.'
         )
     singles = gaps[gaps["attribute"].isin(attributes["attribute"])]
-    yield from _more_rows(figures, singles[singles["verdict"] == INCONCLUSIVE].to_dict("records"))
-    if len(estimated := attributes[attributes["source"] == "probabilities"]):
-        yield (
-            "To narrow the ranges, ask some people for their group. More rows with estimated "
-            'groups would leave most of the doubt. The command "fairweigh survey" chooses whom.'
-            if (singles.loc[singles["attribute"].isin(estimated["attribute"]), "low"] > 0).any()
-            else 'To check the estimated groups, ask the people that "fairweigh survey" chooses.'
-        )
+    yield from _settling(figures, singles.merge(attributes[["attribute", "class", "source"]]))
     unmeasured = singles[singles["verdict"].eq(NOT_MEASURABLE) & singles["metric"].eq(HEADLINE[0])]
     weighted = attributes.loc[attributes["source"] == "weighted", "attribute"]
     if unmeasured["attribute"].isin(weighted).any():
@@ -310,13 +303,28 @@ def _collecting(figures: Figures) -> str:
     return sentence + ' Fewer will do if the command "fairweigh survey" chooses them.'
 
 
+def _settling(figures: Figures, gaps: pd.DataFrame) -> Iterator[str]:
+    """`gaps` are those of the single attributes, each with the `source` of its groups."""
+    is_open = gaps["verdict"] == INCONCLUSIVE
+    estimated = gaps["source"].isin(["probabilities", "corrected"])
+    yield from _more_rows(figures, gaps[is_open & ~estimated].to_dict("records"))
+    if (is_open & estimated).any():
+        yield (
+            "To narrow the ranges, ask more people for their group. More rows with estimated "
+            'groups would leave most of the doubt. The command "fairweigh survey" chooses whom.'
+        )
+    elif (gaps["source"] == "probabilities").any():
+        yield 'To check the estimated groups, ask the people that "fairweigh survey" chooses.'
+
+
 def _more_rows(figures: Figures, open_gaps: list[Row]) -> Iterator[str]:
     """For the open gap that looks largest, unless no number of rows would settle it."""
     helped = [g for g in open_gaps if not math.isnan(g["more_rows"] + g["more_rows_if_equal"])]
     if helped:
         row = max(helped, key=lambda gap: gap["value"])
+        do = "audit" if row["source"] == "counted" else "get the groups of"
         yield (
-            f"To settle the gap in {SUBJECTS[str(row['metric'])]} by {topic(row, figures)}, audit "
+            f"To settle the gap in {SUBJECTS[str(row['metric'])]} by {topic(row, figures)}, {do} "
             f"about {row['more_rows']:,.0f} more people if the rates hold, or "
             f"{row['more_rows_if_equal']:,.0f} more if there is no gap."
         )
