@@ -1,5 +1,6 @@
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -22,7 +23,7 @@ def column(table):
 
 
 def days(*texts):
-    return pd.Series(pd.to_datetime(list(texts), format="ISO8601")).astype("datetime64[us]")
+    return pd.Series(np.array(texts, "datetime64[us]"))
 
 
 @pytest.mark.parametrize(

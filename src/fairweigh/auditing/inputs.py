@@ -127,7 +127,7 @@ def _input(name: str, column: pd.Series) -> Input | None:
         values = as_floats(column)
         cuts = round_cuts(values, NUMERIC_PARTS)
         return _quantity(name, values, cuts, [name_of(cut) for cut in cuts])
-    column = column.astype(str) if column.dtype == object else column
+    column = column.map(str, na_action="ignore") if column.dtype == object else column
     if column.nunique() > MOST_LEVELS:
         return None
     levels = merged(column)

@@ -30,6 +30,7 @@ _DATE = (
     rf"|(?:{_DAY}[- /]?{_MONTH},?[- /]?|{_MONTH} {_DAY},? )\d\d(?:\d\d)?)"
     r"(?:(?:,? |T)\d\d?:\d\d.*)?$"
 )
+_FAR_YEAR = r"^(?:1[0-6]|2[2-9]|[3-9]\d)\d\d-"
 
 
 @cache
@@ -200,6 +201,10 @@ def dates(text: pa.Array, day_first: bool, date_format: str | None = None) -> pa
         left = fits & np.asarray(found.is_null())
         if left.any():
             found = pc.coalesce(found, parsed(without(iso, ~left), layout))
+    # pandas 2 stops at the year 2262, and 9999-12-31 is a common way to write "never".
+    if (far := matches(iso, _FAR_YEAR) & np.asarray(found.is_null())).any():
+        for layout in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S"):
+            found = pc.coalesce(found, pc.strptime(without(iso, ~far), layout, "us", True))
     return found
 
 

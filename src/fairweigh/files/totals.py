@@ -28,7 +28,7 @@ _FIGURES = 8  # columns that are added up
 _OUTSIZED = 4  # A sum of many rows is at least so many times the largest.
 
 
-class Candidate(NamedTuple):
+class LabelledRows(NamedTuple):
     """The rows that have one label like a total's, as the first of them shows."""
 
     row: SheetRow
@@ -71,7 +71,9 @@ def labelled_totals(block: RowBlock, file: str) -> Mask:
         if not named.any() or named.all():
             continue
         codes = np.unique(codes[named], return_inverse=True)[1]
-        verdicts = [one.is_total(len(named)) for one in _candidates(block, position, named, codes)]
+        verdicts = [
+            one.is_total(len(named)) for one in _labelled_rows(block, position, named, codes)
+        ]
         found[named] |= np.array([verdict is True for verdict in verdicts])[codes]
         doubtful[named] |= np.array([verdict is None for verdict in verdicts])[codes]
     if (doubtful := doubtful & ~found).any():
@@ -102,7 +104,9 @@ def _in_doubt(number: int, file: str, why: str) -> InputError:
     )
 
 
-def _candidates(block: RowBlock, position: int, named: Mask, codes: Codes) -> Iterator[Candidate]:
+def _labelled_rows(
+    block: RowBlock, position: int, named: Mask, codes: Codes
+) -> Iterator[LabelledRows]:
     """One for each label of the `named` rows, which `codes` number from 0."""
     ordinary, rows = np.flatnonzero(~named), np.flatnonzero(named)
     _, first, counts = np.unique(codes, return_index=True, return_counts=True)
@@ -116,7 +120,7 @@ def _candidates(block: RowBlock, position: int, named: Mask, codes: Codes) -> It
     evidence = np.where(adding_up, np.bincount(codes, sums), 0)
     for i, (row, above) in enumerate(zip(block.rows(places), neighbours, strict=True)):
         label, at_an_end = row.cells[position].strip(), not ordinary[0] < places[i] < ordinary[-1]
-        yield Candidate(row, label, above, counts[i], at_an_end, int(evidence[i]), bool(prose))
+        yield LabelledRows(row, label, above, counts[i], at_an_end, int(evidence[i]), bool(prose))
 
 
 def _sums(block: RowBlock, named: Mask) -> Codes:
