@@ -35,6 +35,24 @@ def test_the_tilt_is_the_most_probable_one(rows):
     assert found[1] - found[0] == pytest.approx(np.log(3), abs=0.3)
 
 
+@pytest.mark.parametrize("strength", [0.3, 1, 4])
+@pytest.mark.parametrize("size", [1, 30, 3000, 50_000])
+def test_the_fit_settles_where_groups_are_absent_or_unexpected(strength, size):
+    rng = np.random.default_rng(0)
+    prior, groups = np.c_[[0.5, 0.2, 0.2, 0.09, 0.01]], rng.choice([0, 4], size)
+    names = np.exp(strength * (strength * np.eye(5)[:, groups] + rng.normal(size=(5, size))))
+    probabilities = normalised(prior * names)
+    precision = likelihood.TILT_PRECISION_PER_MEMBER * probabilities.sum(axis=1)
+    precision += likelihood.TILT_SD**-2
+
+    def loss(log_odds):
+        each = np.log(np.exp(log_odds) @ probabilities / (np.exp(log_odds) @ prior))
+        return precision @ log_odds**2 / 2 - each.sum()
+
+    found = fit_tilt(probabilities, prior, np.ones(size), np.zeros(5)).log_odds
+    assert loss(found) < minimize(loss, found).fun + 0.01
+
+
 def test_recalibration_is_a_penalised_multinomial_regression(rows):
     _, groups, probabilities = rows
     known = np.arange(600) < 200

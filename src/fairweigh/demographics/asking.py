@@ -80,7 +80,7 @@ def asking_probabilities(priorities: Floats, known: Mask, cells: Codes) -> Float
     logs, asked = np.log(priorities), np.bincount(cells, known)
     power = 0.0
     for _ in range(MOST_STEPS):
-        relative = priorities**power
+        relative = np.exp(power * logs)
         expected = relative * (asked / np.maximum(np.bincount(cells, relative), TINY))[cells]
         centred = logs - (np.bincount(cells, expected * logs) / np.maximum(asked, TINY))[cells]
         # The power has a standard normal prior, for surveys too small to show it.

@@ -17,6 +17,7 @@ TINY = 1e-9  # no probability is taken as exactly zero
 # precision, or a group that names hardly show would soak up every flaw in the tables.
 TILT_SD = 1.5
 TILT_PRECISION_PER_MEMBER = 0.01
+MOST_CURVATURE_ROWS = 20_000  # are enough for a tilt's information, though not for its gradient
 # The priors of a recalibration, around leaving the probabilities as they are.
 INTERCEPT_SD, SLOPE_SD = 1.0, 0.2
 
@@ -61,18 +62,33 @@ def fit_tilt(probabilities: Floats, prior: Floats, weights: Floats, centre: Floa
     look alike in race. Compare McCartan et al.'s BIRDiE. The fit is by Fisher scoring, with a
     normal prior on log w around `centre`.
     """
-    members = tilted(probabilities, centre) @ weights
+    members = _tilted_sum(probabilities, centre, weights)
     precision = TILT_SD**-2 + TILT_PRECISION_PER_MEMBER * members
+    stride = len(weights) // MOST_CURVATURE_ROWS + 1
+    some, some_priors = probabilities[:, ::stride], prior[:, ::stride]
     log_odds = centre
     for _ in range(MOST_STEPS):
-        scores = tilted(probabilities, log_odds) - tilted(prior, log_odds)
-        gradient = scores @ weights - precision * (log_odds - centre)
-        information = (scores * weights) @ scores.T + np.diag(precision)
+        expected = _tilted_sum(prior, log_odds, weights)
+        excess = _tilted_sum(probabilities, log_odds, weights) - expected
+        gradient = excess - precision * (log_odds - centre)
+        scores = tilted(some, log_odds) - tilted(some_priors, log_odds)
+        information = stride * (scores * weights[::stride]) @ scores.T + np.diag(precision)
+        # The scores miss the curvature that comes of expecting members and finding none.
+        from_average = np.eye(len(centre)) - normalised(expected + TINY)
+        information += from_average.T @ np.diag(np.maximum(-excess, 0)) @ from_average
         step = np.linalg.solve(information, gradient)
         if gradient @ step < SETTLED:
             break
         log_odds = log_odds + shortened(step)
     return Tilt(log_odds, np.linalg.inv(information))
+
+
+def _tilted_sum(probabilities: Floats, log_odds: Floats, weights: Floats) -> Floats:
+    """`tilted(probabilities, log_odds) @ weights`. One column may stand for every row."""
+    odds = np.exp(log_odds)
+    if probabilities.shape[1] == 1:
+        weights = weights.sum(keepdims=True)
+    return np.asarray(odds * (probabilities @ (weights / (odds @ probabilities))))
 
 
 def recalibrated(probabilities: Floats, known: Mask, groups: Codes) -> Floats:

@@ -128,7 +128,7 @@ class GroupModel:
         known = self.known[rows]
 
         def taken(table: Floats) -> Floats:
-            if not table.strides[0]:  # one row, which stands for all
+            if _is_shared(table):
                 return np.broadcast_to(table[:1], (len(known), table.shape[1]))
             return table[rows] if isinstance(rows, slice) else table.T.take(rows, axis=1).T
 
@@ -187,9 +187,8 @@ class GroupModel:
 
         seen, guess = self._known_counts(cells, weights), self._guess(cells, weights)
         # Unequal weights leave fewer people's worth of evidence (Kish's design effect).
-        sampling = np.mean(weights**2) * (
-            diagonal(seen + guess.counts + PADDING) + guess.membership
-        )
+        design_effect = np.mean(weights**2)
+        sampling = design_effect * (diagonal(seen + guess.counts + PADDING) + guess.membership)
         readings = []
         for share in (0, -self.allowance.shrink, self.allowance.stretch):
             moved = guess.stretched(share)
@@ -225,7 +224,8 @@ class GroupModel:
         if (self.known == UNKNOWN).all():
             return guess
         asked = np.bincount(cells.codes, self.known != UNKNOWN, len(cells.sizes))
-        as_if_everywhere = len(self) * asked / np.maximum(self._rows(cells), 1)
+        # How many would be known if every cell were asked as this one was.
+        as_if_everywhere = len(self) * asked / np.maximum(cells.sizes, 1)
         doubt = diagonal(allowance * as_if_everywhere / KNOWN_PER_ALLOWANCE)
         return self._corrected(replace(guess, error=guess.error + doubt), posterior, cells, weights)
 
@@ -277,7 +277,7 @@ class GroupModel:
         return posterior, tilts
 
     def _tilt(self, weights: Floats, centre: Floats) -> Tilt:
-        prior = self.prior.T if self.prior.strides[0] else self.prior.T[:, :1]
+        prior = self.prior.T[:, :1] if _is_shared(self.prior) else self.prior.T
         return fit_tilt(self.probabilities.T, prior, weights, centre)
 
     @cached_property
@@ -288,9 +288,6 @@ class GroupModel:
     def _asking(self, cells: Codes) -> Floats:
         priorities = np.ones(len(self)) if self.priorities is None else self.priorities
         return asking_probabilities(priorities, self.known != UNKNOWN, cells)
-
-    def _rows(self, cells: OutcomeCells) -> Codes:
-        return np.bincount(cells.codes, minlength=len(cells.sizes))
 
     def _known_counts(self, cells: OutcomeCells, weights: Floats) -> Floats:
         shape = (len(self.groups) + 1, len(cells.sizes))
@@ -346,6 +343,11 @@ def _allowance(cells: OutcomeCells, counts: Floats, covariance: Floats, people: 
     averaging = (counts * with_label).sum(axis=1) / (counts.sum(axis=1) + TINY) ** 2
     scale = np.sqrt(np.maximum(added, 0)) / (people * averaging + TINY)
     return np.asarray(scale[:, None] * counts * with_label)
+
+
+def _is_shared(table: Floats) -> bool:
+    """Whether it is one row that is broadcast to all, and so takes no memory."""
+    return not table.strides[0]
 
 
 def _check_informative(probabilities: Floats, attribute: str) -> None:
