@@ -53,6 +53,7 @@ def test_more_rows_are_not_advised_where_the_allowance_leaves_doubt(made_up, rng
     rows = made_up.World(made_up.TWO, person=0.7).people(rng, 100_000)
     page = probable(rows).to_json()
     assert "however many" in page
+    assert probable(rows[:300]).gaps["more_rows"].isna().all()
     assert "fairweigh survey" in page
 
 

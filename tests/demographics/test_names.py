@@ -119,7 +119,7 @@ def test_what_is_blank_or_unlisted_falls_back_on_the_rest():
         found = estimate_race(["Lee"], ["Ann"], [place])
         same(found, estimate_race(["Lee"], ["Ann"]))
         assert found.attrs["match_rates"] == {"last_name": 1, "first_name": 1, "place": 0}
-    for first in [None, "", "J.", "Unknown", pd.NA]:
+    for first in [None, "", "J.", "Unknown", pd.NA, "nan"]:
         same(estimate_race(["Lee"], [first]), estimate_race(["Lee"]))
     shares = zctas.loc[27514] / zctas.loc[27514].sum()
     np.testing.assert_allclose(estimate_race([None], place=[27514]).iloc[0], shares, atol=1e-3)

@@ -33,6 +33,7 @@ SURELY = 0.001  # the significance level at which a match rate is under that
 
 UNLISTED = "ALL OTHER NAMES"
 PLACEHOLDERS = NO_TEXT | {*MAYBE_MISSING, "unknown"}
+PRINTED_NAN = ("nan", "NaN")  # are blanks that became text, though "Nan" and "NAN" are names
 TITLES = frozenset({"MR", "MRS", "MS", "MISS", "MX", "DR", "PROF", "REV"})
 SUFFIXES = frozenset({"JR", "SR", "II", "III", "IV", "ND", "RD", "TH", "MD", "PHD", "ESQ"})
 # These are also surnames of their own, mostly Asian, and would mislead as part of a longer one.
@@ -96,6 +97,7 @@ def look_up_names(names: pd.Series, kind: NameKind, groups: tuple[str, ...]) -> 
     positions, table = _name_positions(kind), _name_likelihoods(kind, groups)
     codes, distinct = pd.factorize(names)
     texts = [*map(str, distinct.tolist()), ""]  # a missing name has the code -1
+    texts = ["" if text in PRINTED_NAN else text for text in texts]
     found = np.array([positions.get(text.upper(), -1) for text in texts])
     first_part, last_part, given = found, found.copy(), np.ones(len(texts), bool)
     for index in np.flatnonzero(found < 0).tolist():
