@@ -23,7 +23,7 @@ TOPICS = {
     "Auditing": [
         "fairweigh.audit",
         "fairweigh.auditing.AuditResult",
-        "fairweigh.auditing.result.Check",
+        "fairweigh.auditing.Check",
         "fairweigh.estimate_race",
         "fairweigh.estimate_sex",
         "fairweigh.plan_survey",

@@ -126,19 +126,15 @@ class Comparison:
     def level(self, attribute: str, metric: str, of_reference: bool = False) -> Estimate:
         """The chosen model's or the reference's figure, with the audit's own range for it.
 
-        Of several classes or groups, it is that of the one that fares worst.
+        Of several classes, it is that of the one that fares worst.
         """
         audit = self.audit.published
         tables = audit.baseline if of_reference and audit.baseline else audit
         if metric != "impact_ratio":
             gaps = tables.gaps[tables.gaps["attribute"] == attribute]
             return Estimate(*gaps.loc[gaps["metric"] == metric, ["value", "low", "high"]].max())
-        rows = tables.by_attribute
-        if (reference_group := audit.rules.references.get(attribute)) is not None:
-            groups = tables.by_group
-            rows = groups[groups["compared"].astype(bool) & (groups["group"] != reference_group)]
-        ends = ["impact_ratio", "impact_ratio_low", "impact_ratio_high"]
-        return Estimate(*rows.loc[rows["attribute"] == attribute, ends].min())
+        rows = tables.by_attribute[tables.by_attribute["attribute"] == attribute]
+        return Estimate(*rows[["checked_ratio", "checked_ratio_low", "checked_ratio_high"]].min())
 
     @property
     def accuracy_metric(self) -> str:
@@ -393,25 +389,25 @@ class _HeldOut:
         """Those who are swapped in, and those who are swapped out."""
         if self.selected is None:
             return [None, None]
-        sides = [self._selected_only_by(after, before), self._selected_only_by(before, after)]
+        then, now = (one.classes == self.selected for one in (before, after))
+        sides = [self._count(swapped, self.selected) for swapped in (now & ~then, then & ~now)]
         # The labels of a handful would nearly be their own records, and one side gives the other.
         if not len(self.labelled) or any(0 < side.labelled < FEWEST_SHOWN for side in sides):
             return [replace(side, positives=math.nan) for side in sides]
         return sides
 
-    def _selected_only_by(self, one: _Predictions, other: _Predictions) -> Swaps:
-        swapped = (one.classes == self.selected) & (other.classes != self.selected)
+    def _count(self, swapped: Mask, selected: int) -> Swaps:
         # An audit of the swap, as if it were a decision, estimates the groups where it must and
         # withholds the small ones.
-        not_selected = int(self.selected == 0)
-        groups = self.audit(np.where(swapped, self.selected, not_selected)).by_group
+        not_selected = int(selected == 0)
+        groups = self.audit(np.where(swapped, selected, not_selected)).by_group
         counts = groups["count"] * groups["selection_rate"]
         names = zip(groups["attribute"], groups["group"], strict=True)
         labels = self.truth[self.labelled[swapped[self.labelled]]]
         return Swaps(
             people=int(swapped[self.rows].sum()),
             labelled=len(labels),
-            positives=int((labels == self.selected).sum()),
+            positives=int((labels == selected).sum()),
             by_group=dict(zip(names, counts, strict=True)),
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from fairweigh.auditing.result import Check
+from fairweigh.auditing import Check
 from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.auditing.words import likely, people, percent, points
 from fairweigh.common.errors import listing

@@ -68,7 +68,7 @@ def train_file(
     from fairweigh.training.distributed import together
 
     check_job(model, job)
-    method, roles = METHODS[model.method], job.roles
+    method, roles = METHODS[str(model.method)], job.roles
     usable = method.adjusts if roles.has_probabilities else method.learns_from_groups
     if job.plan.learn_from_groups and not usable:
         raise InputError(f'The method "{model.method}" can\'t use `learn_from_groups`.')
@@ -158,7 +158,7 @@ def _existing(data: Dataset, pos_label: Any, selected: Sequence[str] | None) -> 
             f'"{found.classes[1]}". Check `pos_label`, and give the decision that means selected '
             "as `selected`."
         )
-    return found.predicted == 1
+    return np.asarray(found.predicted == 1)
 
 
 def check_job(model: FairModel, job: FitJob) -> None:

@@ -423,10 +423,11 @@ def _card(model: FairModel, prepared: Prepared) -> dict[str, Any]:
     settings = settings | nested[0] | nested[1] | {"checkpoint": None}
     if model.min_impact_ratio or model.max_gap:
         settings["max_accuracy_loss"] = None
-    dates = prepared.test_dates
-    dated = dates is not None and dates.dtype.kind == "M"
+    dates, period = prepared.test_dates, None
+    if dates is not None and dates.dtype.kind == "M":
+        period = f"{dates.min().date()} to {dates.max().date()}"
     return {
-        "Period covered": f"{dates.min().date()} to {dates.max().date()}" if dated else None,
+        "Period covered": period,
         "Label": prepared.roles.label,
         "Classes": model.classes_.tolist(),
         "Settings": [
