@@ -44,9 +44,8 @@ class StrictCommand(TyperCommand):
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
-                raise typer.BadParameter(
-                    f"it takes one value, but is given {times} times.", ctx, option
-                )
+                message = f"it takes one value, but is given {times} times."
+                raise typer.BadParameter(message, ctx, param_hint=option.opts[0])
         return super().parse_args(ctx, args)
 
 

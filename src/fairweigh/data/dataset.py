@@ -300,7 +300,7 @@ class Dataset:
 
     @property
     def labelled(self) -> Mask:
-        return self.label_codes != UNKNOWN
+        return np.asarray(self.label_codes != UNKNOWN)
 
     @property
     def attributes(self) -> list[str]:

@@ -91,7 +91,7 @@ def has_decision(column: pd.Series) -> Mask:
         return np.asarray(column.notna())
     codes, distinct = pd.factorize(column)
     blank = [key_of(value) in MISSING for value in distinct[: limits.CLASSES]]
-    return (codes != UNKNOWN) & ~np.isin(codes, np.flatnonzero(blank))
+    return np.asarray((codes != UNKNOWN) & ~np.isin(codes, np.flatnonzero(blank)))
 
 
 def has_scores(column: pd.Series) -> bool:

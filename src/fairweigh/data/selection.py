@@ -202,7 +202,7 @@ def _read_decisions(
     """All the classes, the code of the one that should be selected, and who is."""
     classes = list(map(name_of, data.classes.tolist()))
     classes += [name_of(one) for one in data.stated_classes if find_class(one, classes) is None]
-    column, stages = data.decisions.iloc[:, 0], {}
+    column, stages = data.decisions.iloc[:, 0], dict[str, Codes]()
     names_an_end = all(key_of(value) in (LOW, HIGH) for value in values)
     if data.decisions.shape[1] > 1:
         decision, stages = _read_funnel(data.decisions, values, threshold)
@@ -283,8 +283,8 @@ def _read_funnel(
             unused = [one for one in unused if one not in own]
         codes = stages[name] = np.full(len(table), NOT_REACHED, np.intp)
         codes[reached] = decision.chosen
-        # If nobody who was stopped goes on, a "no" for them only fills in a blank.
-        if not (codes[stopped] == 1).any():
+        # If everyone who was stopped has a "no" here, it only fills in a blank.
+        if (codes[stopped] == 0).all():
             codes[stopped] = NOT_REACHED
         stopped = np.where(codes == NOT_REACHED, stopped, codes == 0)
     if unused:
@@ -308,7 +308,7 @@ def _reached(stage: pd.Series, stopped: Mask) -> Mask:
             f'If it means no decision, make it blank (`missing="{marks[0]}"`). If it means not '
             "selected, write that in another word."
         )
-    return reached & ~marked
+    return np.asarray(reached & ~marked)
 
 
 def _positive(data: Dataset, classes: list[str], pos_label: Any) -> tuple[list[str], int]:

@@ -140,7 +140,7 @@ class ColumnRoles:
         if self.group_probability:
             probabilities = {UNNAMED: cells[list(self.group_probability)], **probabilities}
         decisions = table("prediction")
-        given = {
+        given: dict[str, Any] = {
             "decisions": None
             if decisions is None
             else {name: _as_stored(stage) for name, stage in decisions.items()},
