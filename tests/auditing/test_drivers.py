@@ -52,10 +52,14 @@ def test_an_input_that_is_the_group_itself_gets_the_credit(model):
     assert drivers["value"].iloc[0] == pytest.approx(-0.3, abs=0.01)
 
 
-def test_a_copy_of_the_decision_is_no_input(model):
+def test_a_column_that_restates_the_score_gets_a_warning_in_place_of_a_finding(model):
     X, scores, race, _ = model
     X = X.assign(outcome=np.where(scores >= 0.5, "approved", "denied"))
-    assert "outcome" not in set(audited(X, scores, sensitive_features=race).drivers["input"])
+    result = audited(X.assign(points=600 - 300 * scores), scores, sensitive_features=race)
+    assert set(result.drivers.query("follows_score")["input"]) == {"outcome", "points"}
+    printed = " ".join(str(result).split())
+    assert "own output" in printed
+    assert "most drives" not in printed
 
 
 def test_a_handful_of_people_get_no_drivers_and_no_scores_get_none_at_all(model):

@@ -159,6 +159,15 @@ def test_verdicts_tell_a_gap_that_is_left_from_one_that_is_explained():
     assert ">Unexplained</text>" in page  # in the chart
 
 
+def test_pay_that_follows_a_scale_exactly_has_no_unexplained_gap():
+    table = applicants()
+    grade = (table["credit"] * 2).round()
+    pay = (40_000 + 3_000 * grade).rename("pay")
+    for control in (grade, grade.astype("category")):
+        result = fairweigh.audit(sensitive_features=table["race"], amounts=pay, controls=control)
+        assert result.adjusted_gaps["verdict"].tolist() == ["none found"]
+
+
 def test_a_small_group_that_nobody_was_selected_from_is_not_sure_of_a_gap():
     table = applicants(2000)
     table["approved"] = 1 * (table.index % 10 == 9)
@@ -185,6 +194,7 @@ def test_no_published_figure_moves_with_the_amounts_of_a_handful_of_people():
     changed = table.assign(rate=table["rate"].mask(table.index <= 6, 6.2))
     first, second = (audited(one, amounts=one["rate"]).published for one in (table, changed))
     assert set(first.explained.query("outcome == 'rate'")["group"]) == {"b"}
+    assert "few with a rate" in first.explanation.left_out["rate", "race"]
     pd.testing.assert_frame_equal(first.explained, second.explained, rtol=1e-12)
     assert first.report().to_html() == second.report().to_html()
 

@@ -64,7 +64,7 @@ def test_people_who_withdraw_or_skip_a_stage_are_counted_and_reported():
     table.loc[table.index[table["screen"] == 0][:9], "interview"] = 0
     result = audited(table)
     assert result.funnel.overall.loc[1, ["left", "skipped"]].tolist() == [7, 9]
-    assert "9 people have a decision" in " ".join(str(result).split())
+    assert "9 people got a decision" in " ".join(str(result).split())
 
 
 def test_a_survey_drawn_by_the_last_decision_is_weighted_at_every_stage():

@@ -166,7 +166,7 @@ class Auditor:
         """The inputs behind each gap in `scores`, from the groups and rows that are published."""
         rows = np.arange(len(self.data))[self.published.whole.rows]
         groups = self._row_groups(rows, self._published_singles(selection)[1:], selection)
-        return find_drivers(self.data, X, sampled, scores, selection, groups, rows, self.seed)
+        return find_drivers(self.data, X, sampled, scores, groups, rows, self.seed)
 
     def _published_singles(self, selection: Selection) -> list[Compared]:
         """Everyone, and then each single attribute."""

@@ -28,6 +28,7 @@ MOST_FITTED_ROWS = 100_000  # for the group model, whose bias by then outweighs 
 MOST_COEFFICIENTS = 1_500  # of the group model
 # A group's outcomes can all be alike by chance, so this many typical people's variance is added.
 PADDING = 2
+PRECISION = 1e-6  # Where the controls fix the outcome exactly, rounding must not pass for a gap.
 # Probabilities alone err on real people by more than chance, as benchmarks/explaining.py measures.
 # Intervals allow a share of the term's standard deviation, plus a share of the term.
 BIAS_FROM_FULL_NAMES, BIAS_FROM_OTHERS = (0.04, 0.3), (0.1, 0.5)
@@ -128,7 +129,8 @@ class SplitGaps:
         people = np.minimum(self.fit.people, self.fit.people[self.fit.reference])[:, None]
         variances = self.fit.variances + PADDING * (self.deviations / people) ** 2
         quantiles = stdtrit(np.maximum(people - 1, 1), 1 - tail)
-        return np.asarray(quantiles * np.sqrt(variances) + self.bias)
+        rounding = PRECISION * (self.deviations[RAW] + np.abs(self.fit.values[:, [RAW]]))
+        return np.asarray(quantiles * np.sqrt(variances) + self.bias + rounding)
 
 
 def _sampling_weights(audited: Compared) -> Floats | None:

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.decomposing import RowGroups, SplitGaps, split_gaps
-from fairweigh.auditing.inputs import Input, read_inputs, restates, sample
+from fairweigh.auditing.inputs import Input, read_inputs, sample
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes, Floats
 from fairweigh.stats.decomposition import PARTS, RAW, Moments
 from fairweigh.stats.design import (
@@ -27,7 +26,7 @@ from fairweigh.stats.people import Headcount
 
 DRIVER_COLUMNS = [
     *("attribute", "group", "reference", "input"),
-    *("value", "low", "high", "share", "importance", "gap"),
+    *("value", "low", "high", "share", "importance", "gap", "follows_score"),
 ]
 MOST_DRIVER_ROWS = 30_000
 MOST_COLUMNS = 400
@@ -41,7 +40,6 @@ def find_drivers(
     table: pd.DataFrame,
     sampled: Codes | None,
     scores: Floats | Codes,
-    selection: Selection,
     attributes: Sequence[RowGroups],
     published: Codes,
     seed: int | None,
@@ -50,7 +48,8 @@ def find_drivers(
 
     `table` has the inputs of all the rows, or of those `sampled`. Only `published` rows are used.
     `share` is a part over the `gap`, where that is surely not zero. `importance` is the standard
-    deviation of an input's effect on the score, as a share of the sum over all inputs.
+    deviation of an input's effect on the score, as a share of the sum over all inputs. An input
+    that `follows_score` either decides the score alone, or is the model's output and no input.
     """
     sampled = np.arange(len(data)) if sampled is None else sampled
     usable, has_group = np.zeros(len(data), bool), np.zeros(len(data), bool)
@@ -58,25 +57,33 @@ def find_drivers(
     for groups in attributes:
         has_group |= groups.model is not None or groups.codes < len(groups.names)
     # People of no known group come last, but they still show how the inputs move the score.
-    headcount, rng = (
-        Headcount.of(data.counts, data.people).take(sampled),
-        np.random.default_rng(seed),
-    )
     kinds = (np.flatnonzero((usable & kind)[sampled]) for kind in (has_group, ~has_group))
+    headcount = Headcount.of(data.counts, data.people).take(sampled)
+    rng = np.random.default_rng(seed)
     drawn = [sample(kind, table.shape[1], headcount, rng, MOST_DRIVER_ROWS) for kind in kinds]
     chosen = np.sort(np.concatenate(drawn)[:MOST_DRIVER_ROWS])
     if len(rows := sampled[chosen]) < ROWS_PER_COLUMN:
         return pd.DataFrame(columns=DRIVER_COLUMNS)
-    # A column that only restates the decision is the model's output, and would take all the credit.
-    decisions = selection.predicted[rows]
-    inputs = [one for one in read_inputs(table, chosen)[0] if not restates(one, decisions)]
-    outcome, found = NumericFactor.of("score", scores[rows]), []
-    used = RegressionRows(np.arange(len(rows)))
-    if curves := input_effects(inputs, outcome, used):
-        for groups in attributes:
-            if split := split_gaps(groups.take(rows), DesignMatrix(curves, outcome), used):
-                found += [{"attribute": groups.attribute, **row} for row in _ranked(split, curves)]
-    return pd.DataFrame(found, columns=DRIVER_COLUMNS)
+
+    inputs, outcome = read_inputs(table, chosen)[0], NumericFactor.of("score", scores[rows])
+    everyone = RegressionRows(np.arange(len(rows)))
+    curves, found = input_effects(inputs, outcome, everyone), []
+    for groups in attributes if curves else ():
+        if split := split_gaps(groups.take(rows), DesignMatrix(curves, outcome), everyone):
+            found += [{"attribute": groups.attribute, **row} for row in _ranked(split, curves)]
+    drivers, ranked = pd.DataFrame(found, columns=DRIVER_COLUMNS), {one.name for one in curves}
+    order = np.argsort(outcome.values)
+    echoes = [one.name for one in inputs if one.name in ranked and _follows(one.codes[order])]
+    return drivers.assign(follows_score=drivers["input"].isin(echoes))
+
+
+def _follows(codes: Codes) -> bool:
+    """Whether a column's levels, in order of score, are bands of the score, as a grade's are.
+
+    >>> _follows(np.array([2, 2, 0, 1, 1])), _follows(np.array([0, 0, 1, 0, 1]))
+    (True, False)
+    """
+    return bool(np.count_nonzero(np.diff(codes)) == len(np.unique(codes)) - 1)
 
 
 def input_effects(

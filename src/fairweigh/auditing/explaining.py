@@ -63,6 +63,7 @@ class GapExplanation:
         controls: How each control was read, such as "a number".
         means: Each amount's mean, among everyone who has one.
         unmeasured: The outcomes in which no two groups could be compared.
+        left_out: By outcome and attribute, the groups that are too small to be compared.
     """
 
     terms: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=TERM_COLUMNS))
@@ -70,6 +71,7 @@ class GapExplanation:
     controls: dict[str, str] = field(default_factory=dict)
     means: dict[str, float] = field(default_factory=dict)
     unmeasured: list[str] = field(default_factory=list)
+    left_out: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
 
 def read_controls(table: pd.DataFrame) -> list[Factor]:
@@ -108,7 +110,7 @@ def explain(
 ) -> GapExplanation:
     """Compare each group with its reference, before and after the controls, among these `rows`."""
     controls, headcount = read_controls(data.controls), Headcount.of(data.counts, data.people)
-    terms, gaps, means, unmeasured = [], [], {}, []
+    terms, gaps, means, unmeasured, left_out = [], [], {}, [], {}
     for name, values in _outcomes(data, selection).items():
         design = DesignMatrix(controls, NumericFactor.of(name, values))
         given = rows[~np.isnan(values[rows])] if design.outcome.has_blanks else rows
@@ -122,6 +124,7 @@ def explain(
         tail = TAIL / sum(len(split.compared()) for _, split in splits)
         for groups, split in splits:
             about = {"attribute": groups.attribute, "outcome": name}
+            left_out[name, groups.attribute] = [g for g in groups.names if g not in split.groups]
             curved = _curved(groups, design, sample, split)
             terms += [about | row for row in _term_rows(split, controls)]
             gaps += [about | row for row in _gap_rows(split, curved, tail)]
@@ -131,6 +134,7 @@ def explain(
         {control.name: _described(control) for control in controls},
         means,
         unmeasured,
+        left_out,
     )
 
 

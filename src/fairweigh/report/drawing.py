@@ -127,7 +127,9 @@ def _waterfall(axes: Axes, chart: WaterfallChart) -> float:
     total, *parts, rest = rows
     places, values = np.arange(len(rows)), np.array([row.value for row in rows])
     left = total.value - np.cumsum([0, *(part.value for part in parts)])
-    colours = [GREY, *[COLOURS[0]] * len(parts), COLOURS[1]]
+    # A part that runs against the total, and so adds to what is left, has a colour of its own.
+    steps = [COLOURS[0] if part.value * total.value >= 0 else COLOURS[2] for part in parts]
+    colours = [GREY, *steps, COLOURS[1]]
     axes.barh(places, values, 0.6, [0, *left[1:], 0], color=colours, alpha=0.8)
     axes.vlines(left, places[:-1] - 0.3, places[1:] + 0.3, color=GREY, linewidth=0.6)
     axes.hlines(places[[0, -1]], [total.low, rest.low], [total.high, rest.high], color=COLOURS[-1])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.auditor import Auditor
-from fairweigh.auditing.reporting.drivers import MOST_INPUTS, widest_gaps
+from fairweigh.auditing.reporting.drivers import MOST_INPUTS, REST, comparison_title, widest_gaps
 from fairweigh.common.errors import listing
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.selection import Selection, direction
@@ -21,6 +21,11 @@ FEWEST_COMPARED = 20  # on each side of a column's average points
 # A column whose points vary by less than this, in log-odds, moves almost no decision.
 NEGLIGIBLE_POINTS = 0.02
 AGAINST_COLUMNS = ["column", "points", "rate_above", "rate_below"]
+INTRODUCTION = (
+    "An input drives a gap when it moves decisions and the groups differ in it. Here is each "
+    "input's part in the gap in selection rates, in percentage points, beside its weight in the "
+    "decision. The rest comes from other inputs, and from inputs that act together."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,63 +81,79 @@ def points_against_outcome(model: FairAdjuster, data: Dataset) -> pd.DataFrame:
 
 
 def drivers_section(changes: DriverChanges | None) -> Section:
-    blocks = [] if changes is None else [*_parts(changes), *_against(changes.against)]
+    blocks: list[Block] = []
+    if changes is not None:
+        keys = ["attribute", "group", "input"]
+        merged = (
+            ranked.merge(changes.after, on=keys, suffixes=("", "_after"))
+            for ranked in widest_gaps(changes.before)
+        )
+        gaps = [both for both in merged if len(both)]
+        blocks += _against(changes.against, gaps)
+        blocks += [Text(INTRODUCTION)] if gaps else []
+        blocks += [*map(_chart, gaps), *map(_table, gaps)]
     return Section("drivers", "Which inputs drive the gap, before and after", blocks)
 
 
-def _parts(changes: DriverChanges) -> Iterator[Block]:
-    tables, charts, keys = [], [], ["attribute", "group", "input"]
-    for ranked in widest_gaps(changes.before):
-        about = ranked.iloc[0]
-        both = ranked.merge(changes.after, on=keys, suffixes=("", "_after"))
-        if both.empty:
-            continue
-        sizes = both[["value", "value_after"]].abs().max(axis="columns")
-        rows = both.loc[sizes.nlargest(MOST_INPUTS).index].sort_index().to_dict("records")
-        whole = {"input": "The whole gap", "value": about["gap"]}
-        whole["value_after"] = both["gap_after"].iloc[0]
-        columns = [
-            Column("input", "Input"),
-            Column("value", "Part before", "points", ("low", "high")),
-            Column("value_after", "Part after", "points", ("low_after", "high_after")),
-            Column("importance", "Weight before", ".0%"),
-            Column("importance_after", "Weight after", ".0%"),
-        ]
-        pair = f'"{about["group"]}" against "{about["reference"]}"'
-        tables.append(Table(f"By {about['attribute']}: {pair}", columns, [whole, *rows]))
-        series = {
-            name: [
-                Interval(row["input"], *(row[key + suffix] for key in ("value", "low", "high")))
-                for row in rows
-            ]
-            for name, suffix in (("Before", ""), ("After", "_after"))
-        }
-        label = "Part of the gap in selection, in points"
-        charts.append(IntervalChart(pair, series, x_label=label, x_style="points", marks={"": 0}))
-    if tables:
-        yield Text(
-            "Each input's part in the gap in selection rates, in percentage points, beside its "
-            "weight in the decision. An input drives a gap when it moves decisions and the groups "
-            "differ in it. What the parts leave over comes from other inputs, and from inputs that "
-            "act together."
-        )
-        yield from (*charts, *tables)
+def _largest(both: pd.DataFrame) -> pd.DataFrame:
+    sizes = both[["value", "value_after"]].abs().max(axis="columns")
+    return both.loc[sizes.nlargest(MOST_INPUTS).index].sort_index()
 
 
-def _against(against: pd.DataFrame) -> Iterator[Block]:
+def _chart(both: pd.DataFrame) -> IntervalChart:
+    def intervals(suffix: str) -> list[Interval]:
+        columns = ["input", *(key + suffix for key in ("value", "low", "high"))]
+        return [Interval(*row) for row in _largest(both)[columns].itertuples(index=False)]
+
+    return IntervalChart(
+        comparison_title(both),
+        {"Before": intervals(""), "After": intervals("_after")},
+        x_label="Part of the gap in selection, in points",
+        x_style="points",
+        marks={"none": 0},
+    )
+
+
+def _table(both: pd.DataFrame) -> Table:
+    parts, values = _largest(both), ["value", "value_after"]
+    whole = pd.Series(both[["gap", "gap_after"]].iloc[0].to_numpy(), values)
+    rest = whole - parts[values].sum()
+    columns = [
+        Column("input", "Input"),
+        Column("value", "Part before", "points", ("low", "high")),
+        Column("value_after", "Part after", "points", ("low_after", "high_after")),
+        Column("importance", "Weight before", ".0%"),
+        Column("importance_after", "Weight after", ".0%"),
+    ]
+    rows = [*parts.to_dict("records"), {"input": REST, **rest}, {"input": "The whole gap", **whole}]
+    return Table(comparison_title(both), columns, rows)
+
+
+def _against(against: pd.DataFrame, gaps: list[pd.DataFrame]) -> Iterator[Block]:
     if against.empty:
         return
+    turned = {name for both in gaps for name in both.loc[_changes_sign(both), "input"]}
+    effect = "That is how an adjustment tones down an input that drives a gap"
+    if reversed_columns := [name for name in against["column"] if name in turned]:
+        effect = f"They more than undo the existing model's use of {listing(reversed_columns)}"
     yield Text(
         f"The points for {listing(against['column'])} run against the outcome: they favour people "
-        "whose outcomes are worse. That is how an adjustment tones down an input that drives a "
-        "gap, but a reviewer will ask about it. To give a column no points, `exclude` it.",
+        f"whose outcomes are worse. {effect}, and a reviewer will ask about it. To give a column "
+        "no points, name it with `exclude`.",
         "warning",
         brief=True,
     )
     columns = [
         Column("column", "Column"),
         Column("points", "Typical points", ".2f"),
-        Column("rate_above", "Deserve selection, of those who gain", ".0%"),
-        Column("rate_below", "Of those who lose", ".0%"),
+        Column("rate_above", "Deserve selection, of those who gain points", ".0%"),
+        Column("rate_below", "Of those who lose points", ".0%"),
     ]
     yield Table("Points that run against the outcome", columns, against.to_dict("records"))
+
+
+def _changes_sign(both: pd.DataFrame) -> pd.Series:
+    """Whether an input's part is surely on one side of zero before, and on the other after."""
+    rises = (both["high"] < 0) & (both["low_after"] > 0)
+    falls = (both["low"] > 0) & (both["high_after"] < 0)
+    return rises | falls

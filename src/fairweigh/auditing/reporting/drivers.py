@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fairweigh.auditing.reporting.explaining import number_style
+from fairweigh.common.errors import listing
 from fairweigh.report import Block, Column, Interval, Section, Table, Text, Tone, WaterfallChart
 
 MOST_GROUPS = 2  # of each attribute
 MOST_INPUTS = 8
-REST = "Other inputs, and the rest"
+REST = "The rest"
 
 
 def widest_gaps(drivers: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -21,6 +22,9 @@ def widest_gaps(drivers: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def findings(drivers: pd.DataFrame) -> Iterator[tuple[str, Tone]]:
+    if warning := _echo_warning(drivers):
+        yield warning, "warning"
+        return
     told = set()
     for ranked in widest_gaps(drivers):
         first = ranked.iloc[0]
@@ -35,8 +39,21 @@ def findings(drivers: pd.DataFrame) -> Iterator[tuple[str, Tone]]:
             )
 
 
+def _echo_warning(drivers: pd.DataFrame) -> str | None:
+    sure = drivers.dropna(subset="share")
+    if not len(echoes := sure.loc[sure["follows_score"].astype(bool), "input"].unique()):
+        return None
+    return (
+        f"The score alone gives the value of {listing(echoes)}. If that is the model's own output, "
+        "exclude it and audit again, or it will take the credit from the inputs that drive the gap."
+    )
+
+
 def section(drivers: pd.DataFrame) -> Section:
-    blocks = [block for ranked in widest_gaps(drivers) for block in _ranking(ranked)]
+    rankings = [_largest(ranked) for ranked in widest_gaps(drivers)]
+    blocks: list[Block] = [*map(_chart, rankings), *map(_table, rankings)]
+    if warning := _echo_warning(drivers):
+        blocks.insert(0, Text(warning, "warning"))
     if blocks:
         introduction = (
             "An input drives a gap when it moves the score and the groups differ in it. One whose "
@@ -52,21 +69,34 @@ def section(drivers: pd.DataFrame) -> Section:
     return Section("drivers", "Which inputs drive the gap", blocks)
 
 
-def _ranking(ranked: pd.DataFrame) -> Iterator[Block]:
+def _largest(ranked: pd.DataFrame) -> pd.DataFrame:
+    return ranked.loc[ranked["value"].abs().nlargest(MOST_INPUTS).index].sort_index()
+
+
+def comparison_title(ranked: pd.DataFrame) -> str:
     about = ranked.iloc[0]
-    gap, style = about["gap"], number_style(abs(about["gap"]))
-    largest = ranked.loc[ranked["value"].abs().nlargest(MOST_INPUTS).index].sort_index()
-    title = f'By {about["attribute"]}: "{about["group"]}" against "{about["reference"]}"'
+    return f'By {about["attribute"]}: "{about["group"]}" against "{about["reference"]}"'
+
+
+def _table(ranked: pd.DataFrame) -> Table:
+    style = number_style(abs(ranked["gap"].iloc[0]))
     columns = [
         Column("input", "Input"),
         Column("value", "Part of the gap in scores", style, ("low", "high")),
         Column("share", "Share of the gap", "z.0%"),
         Column("importance", "Weight in the score", ".0%"),
     ]
-    yield Table(title, columns, largest.to_dict("records"))
-    parts = largest[["input", "value", "low", "high"]].itertuples(index=False)
-    rest = gap - largest["value"].sum()
+    return Table(comparison_title(ranked), columns, ranked.to_dict("records"))
+
+
+def _chart(ranked: pd.DataFrame) -> WaterfallChart:
+    gap = ranked["gap"].iloc[0]
+    parts = ranked[["input", "value", "low", "high"]].itertuples(index=False)
+    rest = gap - ranked["value"].sum()
     steps = [Interval("Gap in scores", gap, gap, gap), *(Interval(*part) for part in parts)]
-    series = {about["group"]: [*steps, Interval(REST, rest, rest, rest)]}
-    chart = f'The gap of "{about["group"]}", input by input'
-    yield WaterfallChart(chart, series, x_label="Difference in mean score", value_style=style)
+    return WaterfallChart(
+        comparison_title(ranked),
+        {ranked["group"].iloc[0]: [*steps, Interval(REST, rest, rest, rest)]},
+        x_label="Difference in mean score",
+        value_style=number_style(abs(gap)),
+    )

@@ -145,7 +145,7 @@ def _finding(row: Row, controls: Sequence[str], style: str) -> str:
     groups = f'"{row["group"]}" and "{row["reference"]}"'
     opening = f"By {row['attribute']}, the gap in {row['outcome']} between {groups} is {gap('raw')}"
     if not controls:
-        chance = "" if row["verdict"] == REMAINS else " Chance could explain that."
+        chance = "" if row["verdict"] == REMAINS else f" That {_doubt(row)}."
         return f"{opening}, or {row['raw_standardised']:z.2f} standard deviations.{chance}"
     held = f"people alike in {listing(controls, 4)}"
     if row["verdict"] == NOT_MEASURABLE:
@@ -155,7 +155,7 @@ def _finding(row: Row, controls: Sequence[str], style: str) -> str:
     if row["verdict"] == UNCLEAR:
         return f"{sentences}, but {curved}. So it is unclear whether a gap is left."
     if row["verdict"] == NONE_FOUND:
-        return f"{sentences}, which chance could explain."
+        return f"{sentences}, which {_doubt(row)}."
     if curves_matter(row["unexplained"], row["curved"]):
         return f"{sentences}, or {curved}."
     share = row["unexplained"] / row["raw"] if row["raw_low"] * row["raw_high"] > 0 else math.nan
@@ -163,6 +163,15 @@ def _finding(row: Row, controls: Sequence[str], style: str) -> str:
         f"{sentences}: {share:.0%} of the gap is unexplained."
         if 0 < share <= 1
         else f"{sentences}."
+    )
+
+
+def _doubt(row: Row) -> str:
+    """Why a gap is not sure."""
+    if row["unexplained_low"] * row["unexplained_high"] > 0:
+        return "could be chance, given the number of groups compared"
+    return (
+        "can't be told from zero with estimated groups" if row["estimated"] else "could be chance"
     )
 
 
@@ -181,10 +190,12 @@ def _comparison(explanation: GapExplanation, gaps: pd.DataFrame) -> Iterator[Blo
     if not gaps["curved"].equals(gaps["unexplained"]):
         columns.append(Column("curved", "With curves", style))
     columns.append(Column("verdict", "Verdict", tones=TONES))
-    unit = f"{outcome}, whose mean is {_mean(explanation, outcome)}" if is_amount else "points"
+    unit = f"everyone's mean is {_mean(explanation, outcome)}" if is_amount else "in points"
     title = f"{outcome if is_amount else 'Selection'} by {about['attribute']}"
     against = f'against "{about["reference"]}"'
-    yield Table(f"{title}, {against} (in {unit})", columns, gaps.to_dict("records"), brief=True)
+    yield Table(f"{title}, {against} ({unit})", columns, gaps.to_dict("records"), brief=True)
+    if left_out := explanation.left_out[outcome, about["attribute"]]:
+        yield Text(f"Too few people to compare: {listing(left_out)}.", "note")
 
     axis = {"x_label": outcome} if is_amount else {"x_label": "Percentage points", "x_style": style}
     if not explanation.controls:
@@ -197,7 +208,11 @@ def _comparison(explanation: GapExplanation, gaps: pd.DataFrame) -> Iterator[Blo
     measured = [row for row in _worst_first(gaps) if row["verdict"] != NOT_MEASURABLE]
     for row in measured[:MOST_CHARTED_GROUPS]:
         steps = {row["group"]: _steps(terms[terms["group"] == row["group"]])}
-        yield WaterfallChart(f'"{row["group"]}" {against}', steps, value_style=style, **axis)
+        caption = ""
+        if row["verdict"] != NONE_FOUND and curves_matter(row["unexplained"], row["curved"]):
+            caption = f"With curves, the unexplained gap is {shown(row['curved'], style)}."
+        title = f'"{row["group"]}" {against}'
+        yield WaterfallChart(title, steps, caption=caption, value_style=style, **axis)
     yield from _parts(terms, style)
 
 

@@ -13,8 +13,7 @@ from fairweigh.stats.verdicts import GAP, NO_GAP, PARITY
 
 WHOLE = "All stages"
 MOST_CHARTED_GROUPS = 6
-FOUR_FIFTHS = 0.8
-RULE_TONES: dict[str, Tone] = {"fails": "bad", "passes": "good"}
+RULE_TONES: dict[str, Tone] = {**TONES, "fails": "bad", "passes": "good"}
 
 
 def findings(figures: Figures) -> Iterator[tuple[str, Tone]]:
@@ -93,6 +92,7 @@ def _blocks(figures: Figures, funnel: Funnel) -> Iterator[Block]:
             own = groups[groups["attribute"] == attribute]
             yield _chart(str(attribute), own)
             columns = [stage, Column("group", "Group"), *counts, rate, ratio]
+            columns.append(Column("p_value", "p-value", "p"))
             yield Table(f"Each group of {attribute}", columns, own.to_dict("records"))
 
 
@@ -100,7 +100,7 @@ def _irregular(funnel: Funnel) -> Iterator[Text]:
     for row in funnel.overall.iloc[1:].to_dict("records"):
         if row["left"]:
             yield Text(
-                f'{people(row["left"])} passed the stage before "{row["stage"]}" but have no '
+                f'{people(row["left"])} passed the stage before "{row["stage"]}" but got no '
                 "decision in it, as after a withdrawal. They are left out of that stage, and count "
                 "as not selected in the whole unless they pass the last.",
                 "note",
@@ -108,7 +108,7 @@ def _irregular(funnel: Funnel) -> Iterator[Text]:
             )
         if row["skipped"]:
             yield Text(
-                f'{people(row["skipped"])} have a decision in "{row["stage"]}" but did not pass '
+                f'{people(row["skipped"])} got a decision in "{row["stage"]}" but did not pass '
                 "the stage before. If they never reached it, make those decisions blank. Check too "
                 "that the stages are in order.",
                 "warning",
