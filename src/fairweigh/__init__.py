@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fairweigh.models.classifier import FairClassifier as FairClassifier
     from fairweigh.models.loading import load as load
     from fairweigh.models.model_selection import LabelledKFold as LabelledKFold
+    from fairweigh.models.model_selection import fairness_scorer as fairness_scorer
     from fairweigh.training.distributed import together as together
 
 # Imported on first use, so that `audit` never loads torch and `--help` loads almost nothing.
@@ -29,6 +30,7 @@ _HOMES = {
     "compare": "experiments.comparison",
     "estimate_race": "demographics.names",
     "estimate_sex": "demographics.names",
+    "fairness_scorer": "models.model_selection",
     "load": "models.loading",
     "load_adult": "experiments.datasets",
     "plan_survey": "auditing",

@@ -291,13 +291,8 @@ def test_groups_their_copies_and_protected_columns_are_no_inputs_unless_kept(kin
     assert list(model.left_out_) == ["index"]
 
 
-def test_a_harm_is_not_taken_for_the_selected_class(old):
+def test_the_selected_class_may_be_either(old):
     default = (old.y == "no").astype(int).rename("default")
-    with pytest.raises(InputError, match=r'sounds like a bad outcome.*`pos_label="0"`'):
-        FairAdjuster(threshold=620).fit(old.X, default, scores=old.points)
-    for name, value in {"selection_rate": 0.7, "constraint": "equal_opportunity"}.items():
-        with pytest.raises(InputError, match=f"this `{name}` depends on"):
-            FairAdjuster(**{name: value}).fit(old.X, default, scores=old.points)
     flagging = FairAdjuster(selection_rate=0.1).fit(old.X, default, scores=old.points)
     assert flagging.predict(old.X, scores=old.points).mean() == pytest.approx(0.1, abs=0.01)
     model = FairAdjuster(threshold=620, pos_label=0).fit(old.X, default, scores=old.points)

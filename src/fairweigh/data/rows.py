@@ -24,10 +24,10 @@ def row_order(rows: int, *given: Any) -> Any:
 
 def count_rows(values: Any) -> int:
     """Of a table, a column, or a dict of either."""
+    if shape := getattr(values, "shape", ()):  # first, since a sparse matrix may be a dict
+        return int(shape[0])
     if isinstance(values, Mapping) and values:
         return count_rows(next(iter(values.values())))
-    if shape := getattr(values, "shape", ()):
-        return int(shape[0])
     return len(values if isinstance(values, list | tuple) else as_table(values, "Each argument"))
 
 
@@ -129,7 +129,7 @@ def as_records(X: Any) -> Any:
     >>> as_records({"age": 51, "job": "nurse"}).shape, as_records({"age": [51, 34]}).shape
     ((1, 2), (2, 1))
     """
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "shape"):
         are_columns = len(X) and all(map(pd.api.types.is_list_like, X.values()))
         return pd.DataFrame(dict(X) if are_columns else [dict(X)])
     if isinstance(X, list | tuple) and len(X) and all(isinstance(row, Mapping) for row in X):

@@ -28,10 +28,10 @@ from fairweigh.data.values import Floats
 from fairweigh.files.inference import Kind
 from fairweigh.files.model_file import Tensors, write_model
 from fairweigh.models.explanation import Explainer
+from fairweigh.models.model_selection import accuracy
 from fairweigh.models.reasons import Pushes, Wording, top_reasons
 from fairweigh.models.record import Record, as_json
 from fairweigh.models.scorecard import VARIES, scorecard_frame
-from fairweigh.models.scoring import accuracy
 from fairweigh.risk.linear import one_blas_thread
 
 SLOPE_AT_CUT_OFF = 0.25  # of a score, against its log-odds
