@@ -15,6 +15,7 @@ from fairweigh.report import drawing
 ROWS = 400
 RANDOM = np.random.default_rng(0)
 DAYS = pd.Series(pd.Timestamp("2020") + pd.to_timedelta(RANDOM.integers(1400, size=ROWS), "D"))
+DAYS = DAYS.astype("datetime64[us]")
 DAYS[:8] = pd.Timestamp("9999-12-31")
 PAY = pd.Series(RANDOM.uniform(500, 9000, ROWS).round(2)).mask(np.arange(ROWS) % 9 == 0)
 LATE, IS_WOMAN = DAYS > "2022", RANDOM.random(ROWS) < 0.5

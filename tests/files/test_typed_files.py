@@ -160,7 +160,6 @@ def test_a_unit_of_time_makes_no_difference(tmp_path, unit):
         (pa.array([date(2024, 1, 2)], pa.date64()), {}, datetime(2024, 1, 2)),
         (pa.array(pd.period_range("2024-03", periods=1, freq="M").array), {}, datetime(2024, 3, 1)),
         (["Köln".encode()], {}, "Köln"),
-        (pa.array(["a"], pa.string_view()), {}, "a"),
         (pa.array([0.25], pa.float32()), {}, 0.25),
         (pa.array(np.array([0.5], "float16")), {}, 0.5),
         ([Decimal("1.25")], {"store_decimal_as_integer": True}, 1.25),
@@ -170,6 +169,11 @@ def test_a_unit_of_time_makes_no_difference(tmp_path, unit):
 )
 def test_any_encoding_reads_as_its_value(tmp_path, values, options, expected):
     assert TableFile(parquet(tmp_path, values, **options)).read()["x"][0] == expected
+
+
+def test_views_of_strings_read_as_text(tmp_path):
+    feather.write_feather(pa.table({"x": pa.array(["a"], pa.string_view())}), tmp_path / "x.arrow")
+    assert TableFile(tmp_path / "x.arrow").read()["x"].tolist() == ["a"]
 
 
 @pytest.mark.parametrize("kind", [None, "category"])

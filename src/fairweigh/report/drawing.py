@@ -51,7 +51,7 @@ def looks(chart: Chart) -> list[tuple[str, str, str]]:
 def svg(chart: Chart) -> str:
     with style.context(["default", SETTINGS]), warnings.catch_warnings():
         # The browser draws the text, in its own fonts.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(WIDTH, 3), layout="constrained")
         axes = figure.subplots()
         _scale(axes.xaxis, chart.x_label, chart.x_style)
