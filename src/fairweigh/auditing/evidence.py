@@ -87,6 +87,6 @@ def _from_probabilities(
     blank = np.bincount(cells.codes, ~model.estimated, len(cells.sizes))
     counted = np.vstack([counts * (1 - blank / np.maximum(cells.sizes, 1)), blank, nobody])
     shares = (model.estimated * column for column in model.probabilities.T)
-    weighted = np.array([np.bincount(cells.codes, share, len(cells.sizes)) for share in shares])
+    weighted = np.array([np.bincount(cells.codes, s, len(cells.sizes)) for s in shares], float)
     by_weighting = GroupCounts(cells, weighted, weighted)
     return GroupEvidence(attribute, "probabilities", counted, bracket, by_weighting)

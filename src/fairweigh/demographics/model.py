@@ -181,7 +181,8 @@ class GroupModel:
             weights = np.ones(len(self))
         else:
             weights = weights / weights.mean()
-            cells = replace(cells, sizes=np.bincount(cells.codes, weights, len(cells.sizes)))
+            sizes = np.bincount(cells.codes, weights, len(cells.sizes))
+            cells = replace(cells, sizes=sizes.astype(float))
         if not self.has_probabilities:
             return [self._scaled_up(cells, weights)]
 
@@ -267,7 +268,8 @@ class GroupModel:
 
         A known row's own group plays almost no part in its probabilities, so its residual is fair.
         """
-        posterior, tilts = np.empty(self.probabilities.shape[::-1]), {}
+        posterior: Floats = np.empty((len(self.groups), len(self)))
+        tilts = {}
         for cell, rows in members(cells):
             own = self.take(rows)
             tilts[cell] = own._tilt(weights[rows], self._pooled_tilt)
@@ -292,7 +294,7 @@ class GroupModel:
     def _known_counts(self, cells: OutcomeCells, weights: Floats) -> Floats:
         shape = (len(self.groups) + 1, len(cells.sizes))
         pairs = (self.known - UNKNOWN) * shape[1] + cells.codes
-        return np.bincount(pairs, weights, shape[0] * shape[1]).reshape(shape)[1:]
+        return np.bincount(pairs, weights, shape[0] * shape[1]).reshape(shape)[1:].astype(float)
 
     def _with_known(self, table: Floats) -> Floats:
         known = self.known != UNKNOWN

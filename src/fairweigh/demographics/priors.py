@@ -78,7 +78,8 @@ def separate_prior(
         return probabilities, mean, ANY_PROBABILITIES
 
     def grouped(races: Floats) -> Floats:
-        return normalised(np.where(to_groups.any(axis=1)[:, None], to_groups @ races, mean))
+        # A group with none of the Census's races, as a seventh would be, keeps its mean.
+        return normalised(np.where(to_groups.any(axis=1, keepdims=True), to_groups @ races, mean))
 
     prior = nation = grouped(tables.NATION[:, None])
     if place is not None:

@@ -150,7 +150,7 @@ def _folded(cells: OutcomeCells, seen: Mask) -> tuple[Floats, Floats]:
 
     Returns the people that one in each cell then stands for, and the cells' remaining sizes.
     """
-    alike = np.unique(cells.decisions, axis=1, return_inverse=True)[1]
+    alike = np.unique(cells.decisions, axis=1, return_inverse=True)[1].ravel()
     labelled = np.bincount(alike, cells.sizes * cells.labelled)[alike]
     folded = ~cells.labelled & ~seen & (np.bincount(alike, seen) > 0)[alike]
     more = _divided(np.bincount(alike, cells.sizes * folded)[alike], labelled)
