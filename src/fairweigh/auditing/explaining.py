@@ -49,6 +49,7 @@ LITTLE_OVERLAP = 0.2  # Two normal distributions share this much at 2.6 standard
 NO_OVERLAP = 1e-6
 # The check on straight lines bends the controls' total effect, and the weightiest few on their own.
 TOTAL_PIECES, OWN_PIECES, MOST_CURVED = 16, 8, 3
+WEIGHTY = 0.1  # of all the controls' effects
 # Those curves can't follow a sharp cut-off exactly, and may leave this share of a false gap.
 LEFT_BY_CURVES = 1 / 3
 
@@ -154,6 +155,8 @@ def head_counts(
 
 def overlap_warnings(explanation: GapExplanation) -> Iterator[str]:
     """Where groups hardly overlap, the regression compares people who don't exist."""
+    if explanation.gaps.empty:
+        return
     apart = explanation.gaps[explanation.gaps["overlap"] < LITTLE_OVERLAP]
     for (attribute, reference), gaps in apart.groupby(["attribute", "reference"], sort=False):
         groups = listing(gaps["group"].unique())
@@ -203,7 +206,7 @@ def _curved(
     numeric = [
         (weight, factor)
         for weight, factor in zip(weights, design.factors, strict=True)
-        if isinstance(factor, NumericFactor)
+        if isinstance(factor, NumericFactor) and weight >= WEIGHTY * weights.sum()
     ]
     if not numeric and len(design.factors) < 2:
         return straight

@@ -10,7 +10,7 @@ are known, a sampling weight in a survey, and a probability where they are estim
 over the rows suffice: one sums their moments, and one sums the squares of their influences.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -189,7 +189,7 @@ def decompose(
     counted = np.zeros(2)  # the rows, and the people, that have any membership
     for rows in sample.blocks():
         members = membership(rows)
-        for group, moves in influence.of(design.block(rows), members).items():
+        for group, moves in influence.of(design.block(rows), members):
             squares[group] += sample.sum_of_squares(moves, rows)
         squared_sizes += sample.sum_of_squares(members, rows)
         headcount, is_member = sample.headcount.take(rows), 1 * members.any(axis=0)
@@ -205,35 +205,34 @@ def decompose(
 
 
 class _Influence:
-    """How far each row moves each term: through its groups' means, and through the coefficients."""
+    """How far each row moves each term: through the coefficients, and through its groups' means.
+
+    With a row's `share` of a group as its membership over the group's size, that is
+
+        gradient · Σ residual · (factors − their group's means)
+            + share · (terms − the group's means) − the same for the reference group.
+
+    All but the terms themselves are linear in a few numbers for each row, so one product of
+    matrices gives them, which is quicker.
+    """
 
     def __init__(self, moments: Moments, reference: int) -> None:
         self.moments, self.reference = moments, reference
         self.term_means = moments.means @ moments.contrasts.T
-        differences = (moments.means - moments.means[reference])[:, :-1]
-        # How a group's terms move with the normal equations, by way of the coefficients.
-        self.gradients = {
-            group: moments.by_term(difference) @ moments.inverse
-            for group, difference in enumerate(differences)
-            if group != reference
-        }
+        factor_means, groups = moments.means[:, :-1], np.eye(len(moments.sizes))
+        self.matrices = {}
+        for group in np.delete(np.arange(len(groups)), reference):
+            difference = factor_means[group] - factor_means[reference]
+            gradient = moments.by_term(difference) @ moments.inverse
+            on_shares = self.term_means.T * (groups[reference] - groups[group])
+            self.matrices[group] = np.hstack([gradient, -gradient @ factor_means.T, on_shares])
 
-    def of(self, block: Floats, members: Floats) -> dict[int, Floats]:
-        """For each group but the reference, an array of shape (terms, rows)."""
-        moments = self.moments
-        terms = moments.contrasts @ block
+    def of(self, block: Floats, members: Floats) -> Iterator[tuple[int, Floats]]:
+        """Each group but the reference, with an array of shape (terms, rows)."""
+        terms, shares = self.moments.contrasts @ block, members / self.moments.sizes[:, None]
         residuals = members * (terms[UNEXPLAINED] - self.term_means[:, UNEXPLAINED, None])
-        equations = block[:-1] * residuals.sum(axis=0)
-        equations -= moments.means[:, :-1].T @ residuals
-
-        def on_mean(group: int) -> Floats:
-            moves = terms - self.term_means[group, :, None]
-            moves *= members[group] / moments.sizes[group]
-            return np.asarray(moves)
-
-        on_reference, influences = on_mean(self.reference), {}
-        for group, gradient in self.gradients.items():
-            influences[group] = gradient @ equations
-            influences[group] += on_mean(group)
-            influences[group] -= on_reference
-        return influences
+        linear = np.vstack([block[:-1] * residuals.sum(axis=0), residuals, shares])
+        for group, matrix in self.matrices.items():
+            influence = matrix @ linear
+            influence += terms * (shares[group] - shares[self.reference])
+            yield group, influence
