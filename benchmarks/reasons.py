@@ -1,4 +1,4 @@
-"""`explain` on Adult: its speed beside LightGBM's `pred_contrib`, and its error.
+"""`explain` on Adult: its speed beside LightGBM's `pred_contrib`, its error, and the reasons.
 
 Both models learn from a fifth of the labels, and LightGBM has its default settings. The error is
 against exact Shapley values, which take a score for every subset of the columns.
@@ -22,14 +22,14 @@ from fairweigh import FairAdjuster, FairClassifier, load_adult
 def shapley_values(
     score: Callable[[np.ndarray], np.ndarray],
     row: np.ndarray,
-    average: list[float],
+    reference: np.ndarray,
     owners: np.ndarray,
 ) -> np.ndarray:
-    """The definition. `owners` has each feature's column. An absent column is average."""
+    """The definition. `owners` has each feature's column. An absent one is the reference's."""
     columns = owners.max() + 1
     subsets, bits = np.arange(2**columns)[:, None], 2 ** np.arange(columns)
     present = subsets & bits > 0
-    scores = score(np.where(present[:, owners], row, average))
+    scores = score(np.where(present[:, owners], row, reference))
     weights = np.array([*(1 / (columns * comb(columns - 1, n)) for n in range(columns)), 0])
     return weights[present.sum(axis=1)] @ (scores[subsets | bits] - scores[subsets])
 
@@ -39,7 +39,8 @@ def of_classifier(model: FairClassifier, rows: pd.DataFrame) -> list[np.ndarray]
         return model.rule_(model.network_(torch.from_numpy(features)).numpy()).scores[:, 1]
 
     features, owners = torch.cat(list(model.modality_.batches(rows))), model.modality_.owners
-    return [shapley_values(score, row, model.record_.average, owners) for row in features.numpy()]
+    reference = model.record_.reference(model.rule_.point)
+    return [shapley_values(score, row, reference, owners) for row in features.numpy()]
 
 
 def of_adjuster(model: FairAdjuster, rows: pd.DataFrame, scores: np.ndarray) -> list[np.ndarray]:
@@ -49,7 +50,8 @@ def of_adjuster(model: FairAdjuster, rows: pd.DataFrame, scores: np.ndarray) -> 
     features = np.vstack(list(model.features_.batches(rows)))
     inputs = np.c_[model.calibration_(scores[:, None]), features]
     owners = np.r_[0, 1 + model.features_.owners]
-    return [shapley_values(score, row, model.record_.average, owners) for row in inputs]
+    reference = model.record_.reference(model.rule_.point)
+    return [shapley_values(score, row, reference, owners) for row in inputs]
 
 
 def show_error(model: FairClassifier | FairAdjuster, found: pd.DataFrame, exact: list) -> None:
@@ -59,6 +61,11 @@ def show_error(model: FairClassifier | FairAdjuster, found: pd.DataFrame, exact:
     toward = np.sign(model.reference_scores()[1] + exact.sum(axis=1, keepdims=True) - 0.5)
     same = (toward * found).argmax(axis=1) == (toward * exact).argmax(axis=1)
     print(f"| {type(model).__name__} | {error:.1%} | {same.mean():.1%} |")
+
+
+def show_reasons(name: str, notices: pd.DataFrame) -> None:
+    counts = notices[notices["prediction"] == 0].filter(like="reason_").notna().sum(axis=1)
+    print(f"| {name} | {len(counts):,} | {(counts == 0).sum()} | {counts.mean():.1f} |")
 
 
 def main() -> None:
@@ -94,6 +101,10 @@ def main() -> None:
     print("\n| Model | Error, as a share of all contributions | Same first reason |\n|---|---|---|")
     show_error(classifier, classifier.explain(few), of_classifier(classifier, few))
     show_error(adjuster, adjuster.explain(few, scores=given), of_adjuster(adjuster, few, given))
+
+    print("\n| Model | Denials | With no reason | Reasons each, of four |\n|---|---|---|---|")
+    show_reasons("FairClassifier", classifier.notices(rows))
+    show_reasons("FairAdjuster", adjuster.notices(rows, scores=scores))
 
 
 if __name__ == "__main__":

@@ -34,12 +34,20 @@ TOPICS = {
         "fairweigh.models.model.FairModel",
         "fairweigh.load",
         "fairweigh.export.export",
+        "fairweigh.export.to_sql",
     ],
     "Losses for your own training loop": [f"fairweigh.nn.{name}" for name in fairweigh.nn.__all__],
 }
 OTHERS = "Tools and errors"
 # Methods that the package's own rooms call, and its users don't.
-INTERNAL = {"check_settings", "find_changes", "fit_dataset", "traced_inputs"}
+INTERNAL = {
+    "check_settings",
+    "find_changes",
+    "fit_dataset",
+    "points_table",
+    "traced",
+    "traced_inputs",
+}
 # A list of arguments or attributes, in Google's style or NumPy's.
 FIELDS = re.compile(r"(Args|Attributes|Parameters|Returns|Raises):?\n(?:-+\n)?(.*)", re.DOTALL)
 COLUMNS = {"Args": "Argument", "Attributes": "Attribute", "Parameters": "Parameter"}

@@ -69,6 +69,7 @@ RUNS = {
         f"100 rows | LightGBM `pred_contrib` | {TIMES}",
         r"FairClassifier | 1?\d\.\d% | #%",  # a wrong reference would differ by far more
         r"FairAdjuster | 1?\d\.\d% | #%",
+        "FairAdjuster | # | 0 | #",
     ],
     "scale.py --size 0.00001": ["`export` | # s", "with that adjuster | # s"],
     "sql.py sqlite duckdb --rows 200": ["sqlite | 200 | #% | 0 |", "duckdb | 200 | #% | 0 |"],

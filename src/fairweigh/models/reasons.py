@@ -1,6 +1,6 @@
 """The reasons for a decision: the columns that set a row furthest from people at the cut-off.
 
-This is the first method in the commentary to Regulation B, 12 CFR 1002.9(b)(2), comment 5. The
+This follows the official commentary to Regulation B, on 12 CFR 1002.9(b)(2). The
 reference row is on the cut-off, so every row that is off it has a column to blame or to thank.
 """
 
