@@ -5,27 +5,26 @@ import pytest
 from scipy.special import softmax
 
 from fairweigh.adjusting.gaps import Gaps
-from fairweigh.adjusting.goal import SIDES, Goal
-from fairweigh.adjusting.rates import hold_rates
-from fairweigh.adjusting.search import Search
+from fairweigh.adjusting.goal import Goal
+from fairweigh.adjusting.search import Search, hold_rates
 
 
-def population(classes, rows=600):
+def population(classes, constraint="equalized_odds", rows=600):
     rng = np.random.default_rng(0)
     member = rng.random(rows) < 0.3
     features = np.c_[member, rng.normal(size=(rows, 2))].astype(np.float32)
-    logits = (2 * features[:, 1:2] - 1.5 * features[:, :1]) * np.arange(classes) + np.eye(classes)[
-        1
-    ]
-    stand_ins = np.tile(np.c_[member, 0 * member][:, None, None], (1, classes, 1, 1))
-    shares, goal = softmax(rng.random(rows)), Goal([1] if classes == 2 else [0, 1, 2])
-    gaps = Gaps.of(stand_ins.astype(np.float32), ["sex"], softmax(logits, axis=1), shares, goal)
+    slopes = 2 * features[:, 1:2] - 1.5 * features[:, :1]
+    logits = slopes * np.arange(classes) + np.eye(classes)[1]
+    proxies = np.tile(np.c_[member, 0 * member][:, None, None], (1, classes, 1, 1))
+    shares, goal = softmax(rng.random(rows)), Goal([1] if classes == 2 else [0, 1, 2], constraint)
+    gaps = Gaps.of(proxies.astype(np.float32), softmax(logits, axis=1), shares, goal)
     return member, features, logits, shares, goal, gaps
 
 
+@pytest.mark.parametrize("constraint", ["equalized_odds", "demographic_parity"])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_gaps_are_differences_of_weighted_rates(classes):
-    member, _, logits, shares, goal, gaps = population(classes)
+def test_gaps_are_differences_of_weighted_rates(classes, constraint):
+    member, _, logits, shares, goal, gaps = population(classes, constraint)
     chosen = logits.argmax(axis=1)[:, None] == goal.judged
     rates = np.array(
         [
@@ -35,20 +34,16 @@ def test_gaps_are_differences_of_weighted_rates(classes):
             ]
             for h, p in zip(chosen.T, softmax(logits, axis=1).T[goal.judged], strict=True)
         ]
-    )
-    found = gaps.left_by(chosen * shares[:, None])[:, :, 0, 0]
+    )[:, goal.sides]
+    found = gaps.left_by(chosen.T)[:, :, 0, 0]
     assert found == pytest.approx(rates[..., 0] - rates[..., 1], abs=1e-5)
-    ratio, gap, _ = gaps.expected(chosen * shares[:, None], goal)["sex"]
-    assert ratio == pytest.approx((rates[:, 2].min(1) / rates[:, 2].max(1)).min(), abs=1e-5)
-    assert gap == pytest.approx(np.abs(found[:, :2]).max(), abs=1e-5)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_the_slope_is_the_objectives_and_the_path_closes_the_gap(classes):
+def test_the_gradient_is_the_objectives_and_the_path_closes_the_gap(classes):
     _, features, logits, shares, goal, gaps = population(classes)
-    contrasts = np.ascontiguousarray(gaps.contrasts[:, :, SIDES["equalized_odds"]])
-    risks, narrowed = softmax(logits, axis=1), np.ones(1, bool)
-    search = Search(features, logits, risks, shares, goal.judged, contrasts, narrowed, None)
+    gains = shares[:, None] * softmax(logits, axis=1)
+    search = Search(features, logits, gains, shares, gaps, np.ones(1, bool), None)
     values = np.random.default_rng(0).normal(size=classes + 3 * len(goal.judged)) / 10
     slopes = [
         (search.objective(values + step, 1)[0] - search.objective(values - step, 1)[0]) / 0.01
@@ -60,8 +55,7 @@ def test_the_slope_is_the_objectives_and_the_path_closes_the_gap(classes):
         scores = logits.copy()
         scores[:, goal.judged] += features @ weights
         rates = np.bincount(logits.argmax(axis=1), shares)
-        chosen = (scores + hold_rates(scores, rates, shares)).argmax(axis=1)[:, None] == goal.judged
-        return np.linalg.norm(gaps.left_by(chosen * shares[:, None])[:, :2])
+        return gaps.sizes((scores + hold_rates(scores, rates, shares)).argmax(axis=1))[0]
 
     last = list(search.path())[-1]
     assert gap(last) < 0.3 * gap(0 * last)

@@ -103,7 +103,8 @@ def test_copies_of_a_row_add_nothing(rng):
     once = rows.drop_duplicates()
     assert widths(rows, person=rows.customer_id) == pytest.approx(widths(once))
     found, expected = (
-        audit(None, t.approved, sensitive_features=t.sex, person=t.customer_id) for t in (rows, once)
+        audit(None, t.approved, sensitive_features=t.sex, person=t.customer_id)
+        for t in (rows, once)
     )
     assert found.by_group["p_value"].max() == pytest.approx(expected.by_group["p_value"].max())
     assert "200 people audited, in 4,800 rows" in str(found)

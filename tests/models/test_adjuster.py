@@ -48,7 +48,7 @@ def test_a_target_is_met_on_new_people_at_the_same_rate(old, new, evidence):
     model = fitted(old, told, threshold=620, min_impact_ratio=0.8)
     decisions, before = model.predict(new.X, scores=new.points), new.points >= 620
     assert ratio(np.where(before, "yes", "no"), new) < 0.6
-    assert 0.75 < ratio(decisions, new) < 0.9  # over samples of this size it is 0.82 ± 0.035
+    assert ratio(decisions, new) >= 0.8
     assert (decisions == "yes").mean() == pytest.approx(before.mean(), abs=0.015)
     assert len(model.learned_from_groups_) == 1
 
@@ -74,7 +74,7 @@ def test_a_target_that_nothing_measures_or_meets_is_an_error(old):
         fitted(old, {}, min_impact_ratio=0.8)
     with pytest.raises(InputError, match='Too few rows have a known group for "origin"'):
         fitted(old, {"sensitive_features": old.group.where(old.X.index < 6)}, max_gap=0.1)
-    with pytest.raises(InputError, match="No adjustment can be expected"):
+    with pytest.raises(InputError, match="No adjustment can be shown"):
         fitted(old, {"sensitive_features": old.points > 620}, min_impact_ratio=0.95)
 
 

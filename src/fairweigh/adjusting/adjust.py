@@ -1,40 +1,55 @@
-"""Fit the scorecard that narrows gaps, for any model's risks."""
+"""Fit the scorecard that narrows gaps, for any model's risks, and choose how far it goes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairweigh.adjusting.factors import factors
-from fairweigh.adjusting.gaps import Gaps
+from fairweigh.adjusting.budget import Accounts, Loss
+from fairweigh.adjusting.folds import Candidate, Folds, Unadjusted
 from fairweigh.adjusting.goal import Goal
-from fairweigh.adjusting.groups import estimated_groups, memberships
 from fairweigh.adjusting.people import People, sample
-from fairweigh.adjusting.rates import hold_rates, rates_around
+from fairweigh.adjusting.proxies import GroupProxies
 from fairweigh.adjusting.rule import Rule, Scorecard
-from fairweigh.adjusting.search import Search
-from fairweigh.adjusting.trade_off import Appraiser, Candidate, trade_off
+from fairweigh.adjusting.search import hold_rates
+from fairweigh.adjusting.target import RateCounter, Standing, check_evidence, left_out_notes
 from fairweigh.common.errors import InputError, listing
-from fairweigh.common.progress import track
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.sampling import thinned
-from fairweigh.data.values import Codes, Floats
+from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.demographics.model import GroupModel
 from fairweigh.risk.linear import Linear, one_blas_thread, softmax
 
-MOST_SEARCHED = 16_000
+BUDGETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05)
+SHARE_FOR_A_TARGET = 0.5  # the most that is spent on one, of the gain over choosing at random
+# A lottery narrows gaps too, by about the share of the gain that it loses. By default a scorecard
+# must do this many times better.
+LEAST_RETURN = 2.0
+NOTICED_MISS = 0.002  # of a selection rate, which ties keep from being met
+
 TradeOff = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Adjustment:
-    scorecard: Scorecard
-    trade_off: TradeOff
-    point: int
-    attributes: list[str]  # whose groups it learned from
-    notes: list[str]
+    """A scorecard for each row of the trade-off, and the `point` that the goal chooses."""
+
+    plain: Unadjusted
     decisions: Codes  # the plain model's, for the people
     accuracy: float  # and on their checked labels
+    scorecard: Scorecard
+    notes: list[str]
+    trade_off: TradeOff = field(default_factory=list)
+    point: int = 0
+    default_budget: float | None = None
+    regression: GroupProxies | None = None  # of the groups that it learned from
+    refusal: str | None = None  # if the target isn't met. The point is then the nearest.
+
+    @property
+    def attributes(self) -> list[str]:
+        """Those whose groups it learned from."""
+        groups = self.regression.fits if self.regression else ()
+        return list(dict.fromkeys(group.attribute for group in groups))
 
     def rule(self, head: Linear, goal: Goal) -> Rule:
         """The scorecard's features are the last of the head's inputs."""
@@ -43,23 +58,26 @@ class Adjustment:
         return Rule(head, replace(self.scorecard, weights=weights), goal.judged, self.point)
 
 
-def check_evidence(data: Dataset, goal: Goal) -> None:
-    """Refuse, before any work, a target that nothing can measure."""
-    if not goal.has_target:
-        return
-    unused = _unused(sample(data, 1, np.random.default_rng(0))[1])
-    if unused or not data.attributes:
-        raise InputError(
-            f"Too few rows have a known group for {listing(unused)} to aim at a target."
-            if unused
-            else "A target needs groups to measure it by. Give `sensitive_features` for some "
-            "rows, or `group_probabilities`. Without them, set `max_accuracy_loss` in its place."
-        )
+class Appraisal(NamedTuple):
+    """A candidate, and the least budget that allows it and all those before it."""
+
+    weights: Floats
+    decisions: Codes
+    loss: Loss
+    budget: float
+    standing: Standing | None = None  # which is found for every step only if there is a target
 
 
-def _unused(data: Dataset) -> list[str]:
-    used = {group.attribute for group in memberships(data)}
-    return [name for name in data.attributes if name not in used]
+def check_goal(data: Dataset, goal: Goal) -> None:
+    """Refuse, before a long fit, a goal that the evidence of groups can't serve."""
+    if goal.has_target or goal.reference_group is not None:
+        _group_models(sample(data, 1, np.random.default_rng(0))[1], goal)
+
+
+def _group_models(data: Dataset, goal: Goal) -> dict[str, GroupModel]:
+    models = {attribute: GroupModel.of(data, attribute) for attribute in data.attributes}
+    check_evidence(models, goal)
+    return models
 
 
 def point_for(trade_off: TradeOff, max_accuracy_loss: float) -> int:
@@ -68,110 +86,196 @@ def point_for(trade_off: TradeOff, max_accuracy_loss: float) -> int:
 
 
 def unadjusted(people: People, goal: Goal, start: Floats | None = None) -> Adjustment:
-    """Only offsets: `start`, or else those that give the goal's selection rate."""
-    data, notes = people.data, list[str]()
-    if start is None:
-        start, notes = _offsets(people.logits, data.weights, goal)
-    hits = (people.checked_logits + start).argmax(axis=1) == data.label_codes[people.checked]
-    weights = data.weights[people.checked]
-    accuracy = float(weights @ hits / (weights.sum() or np.nan))
-    scorecard = Scorecard(np.zeros((1, 0, len(start))), start[None])
-    return Adjustment(scorecard, [], 0, [], notes, (people.logits + start).argmax(axis=1), accuracy)
+    """Only offsets: `start`, or those that give the goal's rate, or those of the best accuracy."""
+    logits, shares, notes = people.logits + people.barred(goal), people.shares, []
+    worth = goal.worth(logits.shape[1])
+    if start is not None:
+        plain = Unadjusted(start, shares)
+    elif goal.selection_rate is not None:
+        plain = Unadjusted(_offsets_for_rate(people, goal), shares)
+        notes = list(_rate_notes(logits + plain.offsets, shares, goal))
+    else:
+        # With balanced classes, holding the head count would put all the loss on the rare class.
+        balanced = shares * (softmax(people.logits) @ worth)
+        plain = Unadjusted(np.log(worth), balanced / balanced.sum())
+
+    checked = people.checked
+    scores = people.checked_logits + people.barred(goal)[checked] + plain.offsets
+    hits = scores.argmax(axis=1) == people.data.label_codes[checked]
+    accuracy = float(shares[checked] @ hits / (shares[checked].sum() or np.nan))
+    scorecard = Scorecard(np.zeros((1, 0, len(worth))), plain.offsets[None])
+    return Adjustment(plain, (logits + plain.offsets).argmax(axis=1), accuracy, scorecard, notes)
 
 
-def _offsets(logits: Floats, weights: Floats, goal: Goal) -> tuple[Floats, list[str]]:
-    """They come with a note if ties keep them from the rate."""
-    if (rate := goal.selection_rate) is None:
-        return np.zeros(logits.shape[1]), []
-    shares, (selected,) = weights / weights.sum(), goal.judged
-    offsets = hold_rates(logits, rates_around(logits, shares, selected, rate), shares)
-    reached = shares @ ((logits + offsets).argmax(axis=1) == selected)
+def _offsets_for_rate(people: People, goal: Goal) -> Floats:
+    (selected,), rate, shares = goal.judged, goal.selection_rate or 0, people.shares
+    if people.eligible is not None and rate >= (most := shares @ people.eligible):
+        raise InputError(
+            f"`selection_rate` is {rate:.1%}, but only {most:.1%} of the rows are eligible. It is "
+            "a share of all rows, eligible or not."
+        )
+    logits = people.logits + people.barred(goal)
+    # The other classes share the rest as they would if the selected one weren't there.
+    rivals = np.where(np.arange(logits.shape[1]) == selected, -np.inf, logits).argmax(axis=1)
+    rates = (1 - rate) * np.bincount(rivals, shares, logits.shape[1])
+    rates[selected] = rate
+    return hold_rates(logits, rates, shares)
+
+
+def _rate_notes(scores: Floats, shares: Floats, goal: Goal) -> Iterator[str]:
+    rate, reached = goal.selection_rate or 0, shares @ (scores.argmax(axis=1) == goal.judged[0])
     missed = abs(reached - rate) - shares.max()
     nearest = f"So many rows tie that the nearest selection rate to {rate:.1%} is {reached:.1%}."
     if missed > min(rate, 1 - rate) / 4:
         raise InputError(
             f"{nearest} Set another `selection_rate`, or add inputs that tell the rows apart."
         )
-    return offsets, [nearest] if missed > 0.002 else []
+    if missed > NOTICED_MISS:
+        yield nearest
 
 
 def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generator) -> Adjustment:
     """Scorecards for each point of the trade-off, which select as many people as `plain` does."""
-    data, risks, notes = people.data, softmax(people.logits), list(plain.notes)
-    shares = data.weights / data.weights.sum()
+    models = _group_models(people.data, goal)
     with one_blas_thread():
-        if groups := memberships(data):
-            stand_ins = estimated_groups(people, risks, groups, rng)
-        else:
-            blind = factors(people.traits(), risks).astype(np.float32)
-            stand_ins = blind[:, None, :, None].repeat(risks.shape[1], axis=1)
-        gaps = Gaps.of(stand_ins, [group.attribute for group in groups], risks, shares, goal)
-        appraise = Appraiser(people, risks, gaps, goal, plain.scorecard.offsets[0])
-        kept = trade_off(appraise, _path(appraise, rng))
+        chooser = Chooser(Folds(people, goal, plain.plain, models, rng), models)
+        steps = chooser.trade_off()
+        folds, records = chooser.folds, [chooser.record(step) for step in steps]
+        offsets = [plain.plain.offsets + folds.offsets(step.weights) for step in steps]
+    weights = np.zeros((len(steps), *people.features.shape[1:], len(offsets[0])))
+    weights[..., goal.judged] = [step.weights for step in steps]
 
-    records = [
-        {
-            "max_accuracy_loss": one.budget,
-            "stand_in_gap": one.gap / (kept[0].gap or 1),
-            **one.record,
+    point = len(steps) - 1 if goal.has_target else point_for(records, chooser.budget)
+    is_default = goal.max_accuracy_loss is None and not goal.has_target
+    if is_default and not chooser.beats_a_lottery(steps[point]):
+        point = 0
+    adjusted = replace(
+        plain,
+        scorecard=Scorecard(weights, np.array(offsets)),
+        trade_off=records,
+        point=point,
+        default_budget=chooser.accounts.default_budget,
+        regression=folds.regression,
+        refusal=_refusal(steps[-1], goal),
+    )
+    notes = [*plain.notes, *left_out_notes(models, goal), *_unused_notes(adjusted, people.data)]
+    if not weights[point].any() and not goal.has_target and goal.max_accuracy_loss != 0:
+        notes.append(f"Nothing was adjusted: {chooser.why_plain()}")
+    return replace(adjusted, notes=notes)
+
+
+class Chooser:
+    """Walks through the candidates, and keeps those that a budget or the target chooses."""
+
+    def __init__(self, folds: Folds, models: Mapping[str, GroupModel]) -> None:
+        self.folds, self.goal, self.accounts = folds, folds.goal, Accounts(folds)
+        self.counter, stated = RateCounter(folds, models), folds.goal.max_accuracy_loss
+        self.budget = self.accounts.default_budget if stated is None else stated
+        self.plain = self._step(folds.plain, 0.0)
+        self.narrowed = self._to_narrow()
+        self.plain_gap = self.gap(self.plain)
+
+    def _step(self, candidate: Candidate, spent: float) -> Appraisal:
+        loss, decisions = self.accounts.loss(candidate), candidate.decisions
+        standing = self.counter.standing(decisions) if self.goal.has_target else None
+        return Appraisal(candidate.weights, decisions, loss, max(spent, loss.bound), standing)
+
+    def _to_narrow(self) -> Mask:
+        """The proxies whose gaps are worth accuracy. The others' are only kept from growing."""
+        if self.plain.standing and self.folds.regression:
+            failing = self.plain.standing.failing
+            return np.array([failing[name][group] for name, group in self.folds.regression.fits])
+        return self.folds.gaps.shown(self.plain.decisions)
+
+    def gap(self, step: Appraisal) -> float:
+        return float(np.linalg.norm(self.folds.gaps.sizes(step.decisions)[self.narrowed]))
+
+    def trade_off(self) -> list[Appraisal]:
+        """The plain model, the fairest within each budget, and last the nearest to any target."""
+        budgets = sorted({*BUDGETS, self.accounts.default_budget, self.budget} - {0})
+        steps = self._walk(budgets[-1])
+        if self.goal.has_target:
+            shortfalls = [step.standing.shortfall for step in steps if step.standing]
+            steps = steps[: int(np.argmin(shortfalls)) + 1]
+
+        kept, gap, last = [self.plain], self.plain_gap, steps[-1]
+        for budget in (budget for budget in budgets if budget < last.budget):
+            furthest = [step for step in steps if step.budget <= budget][-1]
+            gap, best = min((gap, kept[-1]), (self.gap(furthest), furthest), key=lambda p: p[0])
+            kept.append(best._replace(budget=budget))
+        # The last step is one more row if the target chose it, or if no budget stopped the walk.
+        is_fairer = last.budget <= budgets[-1] and self.gap(last) < gap
+        if last is not self.plain and (self.goal.has_target or is_fairer):
+            kept.append(last._replace(budget=max(last.budget, kept[-1].budget + 1e-9)))
+        return kept
+
+    def _walk(self, most: float) -> list[Appraisal]:
+        """The steps up to the first that meets the target, or else the first past this budget."""
+        steps = [self.plain]
+        if self.plain_gap < 1e-9 or self.accounts.gain < 1e-9:
+            return steps
+        for candidate in self.folds.candidates(self.narrowed):
+            step = self._step(candidate, steps[-1].budget)
+            if step.standing and step.loss.expected > SHARE_FOR_A_TARGET * self.accounts.gain:
+                break
+            steps.append(step)
+            if step.standing.shortfall <= 0 if step.standing else step.budget > most:
+                break
+        return steps
+
+    def beats_a_lottery(self, step: Appraisal) -> bool:
+        narrowed_by = 1 - self.gap(step) / (self.plain_gap or 1)
+        return narrowed_by * self.accounts.gain >= LEAST_RETURN * step.loss.expected
+
+    def record(self, step: Appraisal) -> dict[str, Any]:
+        """A row of `trade_off_`."""
+        judged, standing = self.goal.judged, step.standing or self.counter.standing(step.decisions)
+        selected = float(self.folds.people.shares @ (step.decisions == judged[0]))
+        return {
+            "max_accuracy_loss": step.budget,
+            "stand_in_gap": self.gap(step) / (self.plain_gap or 1),
+            "expected_accuracy_loss": step.loss.expected,
+            "held_out_accuracy": step.loss.held_out_accuracy,
+            "held_out_loss_error": step.loss.held_out_error,
+            "selection_rate": selected if len(judged) == 1 else None,
+            "expected_impact_ratio": standing.impact_ratio,
+            "expected_gap": standing.gap,
         }
-        for one in kept
-    ]
-    point = _meeting(kept, goal) if goal.has_target else point_for(records, goal.max_accuracy_loss)
-    weights = np.zeros((len(kept), people.features.shape[1], risks.shape[1]))
-    weights[..., goal.judged] = [one.weights for one in kept]
-    scorecard = Scorecard(weights, np.array([one.offsets for one in kept]))
-    if unused := _unused(data):
-        effect = "those are left out" if groups else "the model was trained blind"
-        notes.append(
+
+    def why_plain(self) -> str:
+        if not len(self.narrowed):
+            return (
+                "with no groups, the adjustment needs categories, coarse numbers such as ages, or "
+                "an embedding, and X has none. Give `sensitive_features` for some rows, or "
+                "`group_probabilities`."
+            )
+        if self.accounts.gain < 1e-9:
+            return "the model does no better than choosing at random, so it has nothing to spend."
+        if not self.narrowed.any():
+            return "the evidence shows no gap between the groups."
+        return "no scorecard within the budget narrows the gaps by enough to be worth its cost."
+
+
+def _unused_notes(adjustment: Adjustment, data: Dataset) -> Iterator[str]:
+    if unused := [name for name in data.attributes if name not in adjustment.attributes]:
+        effect = "those are left out" if adjustment.attributes else "the model was trained blind"
+        yield (
             f"Too few rows have a known group for {listing(unused)}, so {effect}. "
             "It takes at least five rows in a group and five outside it, and hundreds are better."
         )
-    attributes = list(dict.fromkeys(gaps.attributes))
-    return replace(
-        plain,
-        scorecard=scorecard,
-        trade_off=records,
-        point=point,
-        attributes=attributes,
-        notes=notes,
-    )
 
 
-def _path(appraise: Appraiser, rng: np.random.Generator) -> Iterator[Floats]:
-    """Scorecards from a sample of the people, so that the others can show any that overfits."""
-    people, goal, gaps = appraise.people, appraise.goal, appraise.gaps
-    shares = thinned(appraise.shares, [(appraise.shares > 0, MOST_SEARCHED)], rng)
-    rows = np.flatnonzero(shares)
-    contrasts = (gaps.contrasts[:, rows] * gaps.emphasis[:, None])[:, :, goal.sides]
-    search = Search(
-        people.features[rows],
-        people.logits[rows] + appraise.plain.offsets,
-        appraise.risks[rows],
-        shares[rows],
-        goal.judged,
-        np.ascontiguousarray(contrasts, np.float32),
-        appraise.narrowed,
-        people.bounds,
-    )
-    yield from track(search.path(), "Narrowing the gaps")
-
-
-def _meeting(kept: list[Candidate], goal: Goal) -> int:
-    """The cheapest point that meets the target."""
-    for point, candidate in enumerate(kept):
-        if candidate.shortfall <= 0:
-            return point
-    best = min(kept, key=lambda candidate: candidate.shortfall).record
-    reached = []
+def _refusal(nearest: Appraisal, goal: Goal) -> str | None:
+    if not nearest.standing or nearest.standing.shortfall <= 0:
+        return None
+    reached, cost = [], 100 * max(0, nearest.loss.expected)
     if goal.min_impact_ratio:
-        reached.append(f"an impact ratio of {best['expected_impact_ratio']:.2f}")
+        reached.append(f"an impact ratio of {nearest.standing.impact_ratio:.2f}")
     if goal.max_gap:
-        reached.append(f"a gap of {best['expected_gap']:.3f}")
-    cost = 100 * (best["expected_accuracy_loss"] or 0)
-    raise InputError(
-        "No adjustment can be expected to meet the target and leave a useful model. The nearest "
-        f"gives about {' and '.join(reached)}, for {cost:.1f} "
-        "points of accuracy, and a target must be met with room for what is in doubt. Ease the "
-        "target, or give the groups of more rows."
+        reached.append(f"a gap of {nearest.standing.gap:.3f}")
+    return (
+        "No adjustment can be shown to meet the target and leave a useful model. The nearest gives "
+        f"about {' and '.join(reached)}, for {cost:.1f} points of accuracy. "
+        "Counting must bear a target out, with room for the margin of error. Ease the target, give "
+        "the groups of more rows, or leave out the smallest groups with `min_share`."
     )

@@ -22,6 +22,15 @@ SIDES = {
     "demographic_parity": [EVERYONE],
 }
 ONE_SIDED = ("min_impact_ratio", "monotone", "threshold")  # settings that favour the selected class
+AS_GIVEN = (
+    "constraint",
+    "max_accuracy_loss",
+    "selection_rate",
+    "min_impact_ratio",
+    "max_gap",
+    "reference_group",
+    "min_share",
+)
 
 
 def side_masks(classes: int, judged: list[int]) -> Floats:
@@ -34,10 +43,12 @@ def side_masks(classes: int, judged: list[int]) -> Floats:
 class Goal:
     judged: list[int]  # the selected class, or else every class, each against the rest
     constraint: Constraint = "equalized_odds"
-    max_accuracy_loss: float = 0.01
+    max_accuracy_loss: float | None = None
     selection_rate: float | None = None
     min_impact_ratio: float | None = None
     max_gap: float | None = None
+    reference_group: Any = None
+    min_share: float = 0.0
     # What a right decision is worth in each class, if the classes are balanced.
     class_weights: Floats | None = None
 
@@ -60,12 +71,15 @@ class Goal:
             )
         # The other goals treat two classes alike, so either will do.
         every = [1] if len(labels) == 2 else list(range(len(labels)))
-        asked = ["constraint", "max_accuracy_loss", "selection_rate", "min_impact_ratio", "max_gap"]
         return cls(
             every if positive is None else [positive],
-            *(settings[name] for name in asked),
+            **{name: settings[name] for name in AS_GIVEN},
             class_weights=balancing_weights(data) if settings["class_weight"] else None,
         )
+
+    def worth(self, classes: int) -> Floats:
+        """What a right decision is worth in each class."""
+        return np.ones(classes) if self.class_weights is None else self.class_weights
 
     @property
     def has_target(self) -> bool:
@@ -109,7 +123,8 @@ def check_settings(settings: Mapping[str, Any], more: Mapping[str, Requirement])
     are_ways = isinstance(monotone, Mapping) and all(way in (1, -1, 0) for way in monotone.values())
     rules = {
         "constraint": (settings["constraint"] in list(SIDES), f"one of {listing(SIDES)}"),
-        "max_accuracy_loss": (0 <= number(loss) < 1, "a fraction, such as 0.01"),
+        "max_accuracy_loss": (loss is None or 0 <= number(loss) < 1, "a fraction, such as 0.01"),
+        "min_share": (0 <= number(settings["min_share"]) < 0.5, "a fraction, such as 0.02"),
         "class_weight": (settings["class_weight"] in (None, "balanced"), '"balanced" or None'),
         "monotone": (monotone is None or are_ways, 'a dict of 1 or -1, such as {"income": 1}'),
         "keep": (isinstance(settings["keep"], list | tuple | None), "a list of columns' names"),

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from fairweigh.adjusting.goal import Goal
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.sampling import thinned
 from fairweigh.data.values import Codes, Floats, Mask
 
-MOST_KNOWN, MOST_LABELLED, MOST_OTHERS = 5000, 15_000, 15_000
-MOST_CELLS = 2**26
+MOST_KNOWN, MOST_LABELLED, MOST_OTHERS = 10_000, 15_000, 15_000
+MOST_CELLS = 2**26  # Wider rows are fewer, but known groups keep this share of their number:
+LEAST_SHARE_KNOWN = 0.2
+BARRED = -1000.0  # log-odds that no points can make up
 
 
 @dataclass(frozen=True)
@@ -25,14 +29,30 @@ class People:
     checked_logits: Floats
     bounds: Floats | None = None  # (2, width), on the selected class's points
     eligible: Mask | None = None  # a row with False is never selected, but counts in every rate
+    # Whether the logits come from a score alone, so that the features may know more than they do.
+    from_score: bool = False
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each row's share of the population."""
+        return np.asarray(self.data.weights / self.data.weights.sum())
+
+    def barred(self, goal: Goal) -> Floats:
+        """What to add to the logits (rows, classes), so that nobody ineligible is selected."""
+        barred = np.zeros_like(self.logits)
+        if self.eligible is not None:
+            barred[np.ix_(~self.eligible, goal.judged)] = BARRED
+        return barred
 
 
 def sample(data: Dataset, width: int, rng: np.random.Generator) -> tuple[Codes, Dataset]:
     """As many rows as a fit needs, weighted to stand for all rows."""
     share = min(1, MOST_CELLS / width / (MOST_KNOWN + MOST_LABELLED + MOST_OTHERS))
+    known = round(MOST_KNOWN * max(share, LEAST_SHARE_KNOWN))
     parts = [
-        (data.has_group, round(MOST_KNOWN * max(share, 0.4))),
-        (data.label_codes >= 0, round(MOST_LABELLED * share)),
+        (data.has_group & data.labelled, known),
+        (data.has_group, known),
+        (data.labelled, round(MOST_LABELLED * share)),
         (data.weights > 0, round(MOST_OTHERS * share)),
     ]
     weights = thinned(data.weights, parts, rng)

@@ -16,11 +16,6 @@ from fairweigh.stats.people import Repeats
 from fairweigh.stats.readings import Readings
 from fairweigh.stats.verdicts import Named
 
-RARE_SHARE = 0.05
-# Names explain 0.03 to 0.08 of being Native or Multiracial, and 0.3 to 0.7 of the other races.
-LEAST_EXPLAINED = 0.1
-FEWEST_ESTIMATED = 10
-
 
 @dataclass(frozen=True)
 class Rules:
@@ -105,19 +100,8 @@ class Compared:
 
     @cached_property
     def too_rare(self) -> Mask:
-        """The rare groups that their probabilities can hardly tell from the rest.
-
-        Their rates are mostly error, which would make one of them the highest or the lowest.
-        """
-        groups, model = len(self.attribute.groups), self.attribute.model
-        if model is None:
-            return np.zeros(groups, bool)
-        shares = model.probabilities.mean(axis=0)
-        # The R² of membership on its probability: how much of a known person each is worth.
-        explained = model.probabilities.var(axis=0) / np.maximum(shares * (1 - shares), 1e-12)
-        worth = np.where(explained >= LEAST_EXPLAINED, explained * shares * len(model), 0)
-        known = self.attribute.group_sizes()
-        return np.asarray((shares < RARE_SHARE) & (known + worth < FEWEST_ESTIMATED))
+        model = self.attribute.model
+        return np.zeros(len(self.attribute.groups), bool) if model is None else model.too_rare
 
     def limited(self, name: str, rates: Rates, groups: Mask | None = None) -> Rates:
         """A rate for the `groups` alone, which by default are those compared."""

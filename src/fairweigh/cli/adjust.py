@@ -38,7 +38,7 @@ def adjust(
     learn_from_groups: o.LearnFromGroups = False,
     min_impact_ratio: o.MinImpactRatio = None,
     max_gap: o.MaxGap = None,
-    max_accuracy_loss: o.MaxAccuracyLoss = 0.01,
+    max_accuracy_loss: o.MaxAccuracyLoss = None,
     constraint: o.Constraint = "equalized_odds",
     selection_rate: o.SelectionRate = None,
     balanced: o.Balanced = False,

@@ -137,7 +137,12 @@ MinImpactRatio = Annotated[
 ]
 MaxGap = Annotated[float | None, option("GAP", "A target: the largest gap to leave, as 0.05.")]
 MaxAccuracyLoss = Annotated[
-    float, option("SHARE", "With no target, the most accuracy to spend on fairness.")
+    float | None,
+    option(
+        "SHARE",
+        "With no target, the most accuracy to spend on fairness. By default it is 0.01, or a tenth "
+        "of the model's gain over choosing at random if that is less.",
+    ),
 ]
 Constraint = Annotated[
     str, option("NAME", "The gap: equalized_odds, equal_opportunity or demographic_parity.")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fairweigh.common import limits
 from fairweigh.common.errors import AS_CATEGORIES, InputError, listing, missing_column
-from fairweigh.data.labels import USUAL, class_key
+from fairweigh.data.labels import USUAL, class_key, find_class
 from fairweigh.data.rows import is_indexed, named_columns
 from fairweigh.data.values import Codes, Floats, as_floats, has_fractions, is_number, round_cuts
 from fairweigh.files.frames import read_as
@@ -263,3 +263,26 @@ def _bin_names(edges: Floats, whole: bool) -> list[str]:
         return ["all"]
     middle = [between(low, high) for low, high in pairwise(edges)]
     return [f"under {name_of(edges[0])}", *middle, f"{name_of(edges[-1])} and over"]
+
+
+def reference_codes(given: Any, groups: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """The place of each `reference_group` in its attribute's groups.
+
+    Only a dict need say which attribute that is.
+
+    >>> reference_codes("white", {"sex": ["F", "M"], "race": ["Black", "White"]})
+    {'race': 1}
+    """
+    if given is None:
+        return {}
+    names = given if pd.api.types.is_list_like(given) else [given]
+    pairs = given.items() if isinstance(given, Mapping) else [(None, name) for name in names]
+    codes = {}
+    for key, name in pairs:
+        among = [one for one in groups if key is None or find_class(key, [one]) is not None]
+        found = {one: code for one in among if (code := find_class(name, groups[one])) is not None}
+        if not found:
+            every = listing(group for one in among or groups for group in groups[one])
+            raise InputError(f'`reference_group` is "{name}", but the groups are {every}.')
+        codes |= found
+    return codes

@@ -38,6 +38,9 @@ from fairweigh.stats.counts import PADDING, GroupCounts, diagonal
 # Each this many known people add the allowance's variance to it once more. A handful then barely
 # move the estimate, and a few hundred decide it, however wrong the probabilities are.
 KNOWN_PER_ALLOWANCE = 100
+RARE_SHARE, FEWEST_ESTIMATED = 0.05, 10
+# Names explain 0.03 to 0.08 of being Native or Multiracial, and 0.3 to 0.7 of the other races.
+LEAST_EXPLAINED = 0.1
 MOST_POOLED_ROWS = 100_000  # are enough for the tilt that all cells start from
 
 
@@ -144,6 +147,32 @@ class GroupModel:
     @property
     def has_probabilities(self) -> bool:
         return bool(self.estimated.any())
+
+    @property
+    def has_evidence(self) -> Mask:
+        """The rows with a known group or with probabilities."""
+        return self.estimated | (self.known != UNKNOWN)
+
+    @cached_property
+    def evidence(self) -> Floats:
+        """Each group's known people, plus as many as its probabilities are worth."""
+        known = np.bincount(self.known[self.known != UNKNOWN], minlength=len(self.groups))
+        if not self.has_probabilities:
+            return known.astype(float)
+        shares = self.probabilities.mean(axis=0)
+        # The R² of membership on its probability: how much of a known person each is worth.
+        explained = self.probabilities.var(axis=0) / np.maximum(shares * (1 - shares), TINY)
+        is_hidden = (shares < RARE_SHARE) & (explained < LEAST_EXPLAINED)
+        return np.asarray(known + np.where(is_hidden, 0, explained * shares * len(self)))
+
+    @property
+    def too_rare(self) -> Mask:
+        """The rare groups that their probabilities can hardly tell from the rest.
+
+        Their rates are mostly error, which would make one of them the highest or the lowest.
+        """
+        is_rare = self.has_probabilities & (self.probabilities.mean(axis=0) < RARE_SHARE)
+        return np.asarray(is_rare & (self.evidence < FEWEST_ESTIMATED))
 
     @property
     def likelihood(self) -> Floats:

@@ -12,7 +12,7 @@ from scipy.special import expit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairweigh.adjusting.adjust import adjust, check_evidence, unadjusted
+from fairweigh.adjusting.adjust import adjust, unadjusted
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.people import People, sample
@@ -60,8 +60,12 @@ class FairAdjuster(FairModel):
     Parameters
     ----------
     estimator : A fitted model that gives the scores. Without one, pass `scores` to each method.
-    max_accuracy_loss : The most accuracy to spend on fairness, if there is no target.
+    max_accuracy_loss : The most accuracy to spend on fairness, if there is no target. None
+        spends at most a point, and at most a tenth of the gain over choosing at random.
     min_impact_ratio, max_gap : A target, which is met as cheaply as it can be.
+    reference_group : The group that `min_impact_ratio` divides by, or one for each attribute.
+        None takes the most selected group.
+    min_share : Groups with less than this share of the people are left out of gaps and targets.
     constraint : The gap: "equalized_odds", "equal_opportunity" or "demographic_parity".
     class_weight : "balanced" counts each class alike, so accuracy means balanced accuracy.
     selection_rate : The share of rows to select. None keeps `estimator`'s own cut-off, and
@@ -85,9 +89,11 @@ class FairAdjuster(FairModel):
         self,
         estimator: Any = None,
         *,
-        max_accuracy_loss: float = 0.01,
+        max_accuracy_loss: float | None = None,
         min_impact_ratio: float | None = None,
         max_gap: float | None = None,
+        reference_group: Any = None,
+        min_share: float = 0.0,
         constraint: Constraint = "equalized_odds",
         class_weight: str | None = None,
         selection_rate: float | None = None,
@@ -103,6 +109,8 @@ class FairAdjuster(FairModel):
         self.max_accuracy_loss = max_accuracy_loss
         self.min_impact_ratio = min_impact_ratio
         self.max_gap = max_gap
+        self.reference_group = reference_group
+        self.min_share = min_share
         self.constraint = constraint
         self.class_weight = class_weight
         self.selection_rate = selection_rate
@@ -181,7 +189,6 @@ class FairAdjuster(FairModel):
         )
 
         rows, data = sample(replace(everyone, features=None), 32 * frame.shape[1], rng)
-        check_evidence(data, goal)
         drawn, scores = frame.iloc[rows], given.to_numpy(float)[rows]
         features = self._features(drawn, data, scores, parts)
         if on_read:
@@ -205,6 +212,7 @@ class FairAdjuster(FairModel):
             logits,
             data,
             traits=partial(features.traits, encoded),
+            from_score=True,
             checked=labelled,
             checked_logits=logits[labelled],
             bounds=features.bounds(self.monotone) if self.monotone else None,
@@ -231,6 +239,7 @@ class FairAdjuster(FairModel):
         name = str(given.name) if named else SCORE
         described = described_data(X, frame, everyone)
         described |= {"learned_from": adjustment.attributes, "score": name}
+        described["default_budget"] = adjustment.default_budget
         average = np.average(inputs, axis=0, weights=data.weights).tolist()
         record = Record(everyone.classes.tolist(), described, average, adjustment.trade_off, notes)
         record.profiles = profiles_of(features.columns, drawn.assign(**{name: scores}), name)
@@ -240,7 +249,7 @@ class FairAdjuster(FairModel):
         )
         record.data |= {"eligible": self.eligible, "contributions": parts and asdict(parts)}
         self.calibration_, self._dtypes = calibration, frame.dtypes.to_dict()
-        return self._assemble(rule, record, features)._warn()
+        return self._assemble(rule, record, features)._conclude(adjustment.refusal)
 
     def _features(
         self, X: pd.DataFrame, data: Dataset, scores: Floats, parts: Contributions | None

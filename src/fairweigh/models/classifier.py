@@ -16,7 +16,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from fairweigh.adjusting.adjust import check_evidence
+from fairweigh.adjusting.adjust import check_goal
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.rule import Rule
@@ -57,7 +57,11 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
     method : "fair", "paper" for Algorithm 1 as published, a baseline such as "jtt", or your own
         subclass of `fairweigh.methods.Method`.
     max_accuracy_loss : The most accuracy that "fair" may spend on fairness. 0 is the plain model.
+        None spends at most a point, and at most a tenth of the gain over choosing at random.
     min_impact_ratio, max_gap : A target in that budget's place. It needs some groups.
+    reference_group : The group that `min_impact_ratio` divides by, or one for each attribute.
+        None takes the most selected group.
+    min_share : Groups with less than this share of the people are left out of gaps and targets.
     constraint : "equalized_odds", "equal_opportunity" or "demographic_parity".
     class_weight : "balanced" counts each class alike, so accuracy means balanced accuracy.
     selection_rate : The share of rows to give `pos_label`. None keeps the plain model's.
@@ -81,9 +85,11 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         self,
         *,
         method: str | type[Method] = "fair",
-        max_accuracy_loss: float = 0.01,
+        max_accuracy_loss: float | None = None,
         min_impact_ratio: float | None = None,
         max_gap: float | None = None,
+        reference_group: Any = None,
+        min_share: float = 0.0,
         constraint: Constraint = "equalized_odds",
         class_weight: str | None = None,
         selection_rate: float | None = None,
@@ -105,6 +111,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         self.max_accuracy_loss = max_accuracy_loss
         self.min_impact_ratio = min_impact_ratio
         self.max_gap = max_gap
+        self.reference_group = reference_group
+        self.min_share = min_share
         self.constraint = constraint
         self.class_weight = class_weight
         self.selection_rate = selection_rate
@@ -189,7 +197,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         ):
             given = "group_probabilities" if everyone.probabilities else "sensitive_features"
             raise InputError(f'The method "{as_json(self.method)}" does not use `{given}`.')
-        check_evidence(everyone, goal)
+        check_goal(everyone, goal)
         data = described_data(X, rows, everyone)
 
         with seeded(from_leader(read_seed(self.random_state)), device), ExitStack() as files:
@@ -221,7 +229,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         fit.record.data = data | fit.record.data
         if modality.columns:
             fit.record.profiles = profiles_of(modality.columns, kept)
-        return self._adopt(fit.rule, fit.record, modality.features, modality)._warn()
+        return self._adopt(fit.rule, fit.record, modality.features, modality)._conclude(fit.refusal)
 
     def transform(self, X: Any) -> np.ndarray:
         """The embedding (rows, width). With the default method, it carries the adjustment."""

@@ -12,8 +12,8 @@ from typing import Self
 
 import numpy as np
 
-from fairweigh.adjusting.factors import main_axes, top_variances
 from fairweigh.adjusting.people import People
+from fairweigh.adjusting.regression import main_axes, top_variances
 from fairweigh.adjusting.rule import Rule, Scorecard
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors

@@ -47,6 +47,7 @@ class Fit:
     rule: Rule
     erasure: Erasure | None
     record: Record
+    refusal: str | None  # why the target isn't met
 
 
 def usable_weights(data: Dataset, width: int, most_rows: int | None) -> Floats:
@@ -108,6 +109,7 @@ def fit(
     average = means.tolist() if task.modality.kinds else []
     attributes = adjustment.attributes if method.adjusts else task.data.attributes
     described = {"rows_used": len(task.labels), "learned_from": attributes}
+    described["default_budget"] = adjustment.default_budget
     classes = task.data.classes.tolist()
     record = Record(classes, described, average, adjustment.trade_off, notes, history)
     # The source goes on using its stem, on the device.
@@ -121,7 +123,7 @@ def fit(
 
         record.cut_offs = cut_off_rows(rule, people.features, people.data.weights, through_network)
     progress.remove()
-    return Fit(network, rule, erasure, record)
+    return Fit(network, rule, erasure, record, adjustment.refusal)
 
 
 def _people(

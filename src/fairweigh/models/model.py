@@ -19,7 +19,7 @@ from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.rule import Chances, Rule
 from fairweigh.checks import drift as changes
 from fairweigh.checks.drift import Change
-from fairweigh.common.errors import FairweighWarning, InputError
+from fairweigh.common.errors import FairweighWarning, InputError, TargetError
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
 from fairweigh.data.labels import class_array
@@ -124,7 +124,14 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(record.data["column_names"], dtype=object)
         return self
 
-    def _warn(self) -> Self:
+    def _conclude(self, refusal: str | None) -> Self:
+        """Give the fit's warnings, or its refusal, after which the model isn't fitted."""
+        if refusal:
+            error = TargetError(refusal)
+            error.nearest = copy(self)
+            for fitted in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, fitted)
+            raise error
         for note in self.notes_:
             warnings.warn(note, FairweighWarning, stacklevel=3)
         return self
@@ -305,6 +312,8 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         moved: Self = copy(self)
         moved.set_params(max_accuracy_loss=max_accuracy_loss, min_impact_ratio=None, max_gap=None)
         check_settings(moved.get_params(deep=False), {})
+        if max_accuracy_loss is None:
+            raise InputError("`with_accuracy_loss` needs a budget, such as 0.01.")
         point = point_for(self.record_.trade_off, max_accuracy_loss)
         moved.rule_ = replace(self.rule_, point=point)
         return moved

@@ -9,6 +9,7 @@ from fairweigh.auditing import Check
 from fairweigh.auditing.suppression import FEWEST_SHOWN
 from fairweigh.auditing.words import likely, people, percent, points
 from fairweigh.common.errors import listing
+from fairweigh.models.model import FairModel
 from fairweigh.report import Block, Column, Point, ScatterChart, Table, Text, Tone
 from fairweigh.report.blocks import shown
 from fairweigh.workflows.comparison import EXISTING, Alternative, Comparison, Figure
@@ -127,6 +128,11 @@ def _change(metric: str, figure: Figure, before: Mapping[str, Figure] | None) ->
     return f"{subject} goes {from_to(metric, before[metric].value, value)}{doubt}"
 
 
+def _budget(model: FairModel) -> float:
+    stated = model.max_accuracy_loss
+    return float(model.data_["default_budget"] if stated is None else stated)
+
+
 def why_chosen(comparison: Comparison) -> str:
     model, name = comparison.model, comparison.chosen.name
     if not model.record_.trade_off:
@@ -140,9 +146,7 @@ def why_chosen(comparison: Comparison) -> str:
         )
     if model.max_accuracy_loss == 0:
         return "No adjustment was made, because none was asked for."
-    budget = "the default budget"
-    if model.max_accuracy_loss is not None:
-        budget = f"the budget of {points(model.max_accuracy_loss)} points of accuracy"
+    budget = f"the budget of {points(_budget(model))} points of accuracy"
     if comparison.is_adjusted:
         return f"{name} was chosen: on the training rows, it was the fairest within {budget}."
     return f"No adjustment was made: on the training rows, none within {budget} was worth its cost."
@@ -163,9 +167,8 @@ def _cost(comparison: Comparison) -> Iterator[str]:
             f"The adjustment cost {points(lost)} points of {accuracy} {likely(low, high)}, where "
             f"{expected} were expected."
         )
-        budget = None if model.min_impact_ratio or model.max_gap else model.max_accuracy_loss
-        if budget is not None and low > budget:
-            yield f"That is over the budget of {points(budget)}."
+        if not (model.min_impact_ratio or model.max_gap) and low > _budget(model):
+            yield f"That is over the budget of {points(_budget(model))}."
     yield from _cost_in_people(comparison)
 
 

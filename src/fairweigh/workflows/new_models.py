@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
-from fairweigh.adjusting.rates import hold_rates
+from fairweigh.adjusting.search import hold_rates
 from fairweigh.auditing import AuditResult
 from fairweigh.auditing.measures import Measures
 from fairweigh.auditing.words import MODEL, SUBJECTS

@@ -183,14 +183,15 @@ def fit(
     model: FairModel, prepared: Prepared, terminal: Terminal, **given: Any
 ) -> tuple[FairModel, str | None]:
     """The fitted model. If no candidate meets its target, it is the nearest, with the reason."""
-    training = prepared.training
+    training, standard = prepared.training, prepared.job.standard
     _check_class_is_known(model, training)
-    if prepared.job.standard.reference_group or prepared.job.standard.min_share:
+    if standard.reference_group or standard.min_share:
         auditor_of(prepared.test, prepared.job)  # which refuses them now, if it would after the fit
     keep, names = list(prepared.roles.keep), Names([*prepared.roles.inputs, *prepared.set_aside])
     monotone = {names.find(name): way for name, way in (model.monotone or {}).items()}
     check_inputs("monotone", monotone, prepared.set_aside)
     model.set_params(keep=keep or None, monotone=monotone or None)
+    model.set_params(reference_group=standard.reference_group, min_share=standard.min_share)
 
     def on_read(reader: Reader) -> None:
         check_inputs("keep", keep, reader.left_out)

@@ -1,0 +1,91 @@
+"""The one rule on spending: a scorecard fits a budget if a bound on its loss of accuracy does."""
+
+from math import inf, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from fairweigh.adjusting.folds import Candidate, Folds
+from fairweigh.data.values import Floats
+from fairweigh.risk.linear import softmax
+
+# By default a fit may lose a point of accuracy, and a tenth of its gain over choosing at random.
+# At a fixed selection rate, accuracy, precision, recall and profit all move with the number of
+# true positives, so that share bounds them all.
+MOST_BY_DEFAULT, SHARE_OF_GAIN = 0.01, 0.1
+# How far off the risk of a changed decision may be, in standard deviations of its outcome. A risk
+# learned from n labels is also off by 1/√n of one.
+RISK_ERROR = 0.025
+CAUTION = 0.5  # standard deviations, added to the loss
+
+
+class Loss(NamedTuple):
+    """What a candidate costs in accuracy. Two are None if no label can check it."""
+
+    expected: float  # by the risks
+    bound: float
+    held_out_accuracy: float | None
+    held_out_error: float | None  # the standard error of the loss on those labels
+
+
+def upper_bound(predicted: float, surprise: float, prior_sd: float, sampling_sd: float) -> float:
+    """A loss's posterior mean plus CAUTION deviations, with a normal prior and likelihood.
+
+    `surprise` is the loss that labels show, less the one that was predicted for them.
+
+    >>> upper_bound(0.01, surprise=0.02, prior_sd=0.004, sampling_sd=0.004)
+    0.0214...
+    """
+    weight = prior_sd**2 / (prior_sd**2 + sampling_sd**2 or 1)
+    return predicted + weight * surprise + CAUTION * prior_sd * sqrt(1 - weight)
+
+
+class Accounts:
+    """Prices decisions by the risks, and checks the price on the labels."""
+
+    def __init__(self, folds: Folds) -> None:
+        people, self._folds = folds.people, folds
+        self._worth = folds.goal.worth(folds.risks.shape[1])
+        self._gains = folds.risks * self._worth
+        self._labels = people.data.label_codes[people.checked]
+        self._checked_shares = people.shares[people.checked] / people.shares[people.checked].sum()
+        checked_risks = softmax(people.checked_logits + folds.corrections[people.checked])
+        self._checked_gains = checked_risks * self._worth
+        self._plain_hits, self._plain_surprises = self._on_labels(folds.plain)
+        self._risk_error = sqrt(RISK_ERROR**2 + 1 / people.data.labelled.sum())
+
+        plain, shares = folds.plain.decisions, people.shares
+        at_random = np.bincount(plain, shares, len(self._worth)) @ (shares @ self._gains)
+        self.gain = float(shares @ self._gains[folds.everyone, plain] - at_random)
+        self.default_budget = max(min(MOST_BY_DEFAULT, SHARE_OF_GAIN * self.gain), 0.0)
+
+    def loss(self, candidate: Candidate) -> Loss:
+        rows = np.flatnonzero(candidate.decisions != self._folds.plain.decisions)
+        before, after = self._folds.plain.decisions[rows], candidate.decisions[rows]
+        shares, given_up, won = (
+            self._folds.people.shares[rows],
+            self._gains[rows, before],
+            self._gains[rows, after],
+        )
+        expected = float(shares @ (given_up - won))
+        # A changed decision loses one class's worth, wins another's, or does neither.
+        squares = given_up * self._worth[before] + won * self._worth[after]
+        variances = np.maximum(squares - (given_up - won) ** 2, 0)
+        prior_sd = self._risk_error * float(shares @ np.sqrt(variances))
+        if not len(self._labels):
+            return Loss(expected, upper_bound(expected, 0, prior_sd, inf), None, None)
+
+        (hits, surprises), checked = self._on_labels(candidate), self._checked_shares
+        surprise = float(checked @ (self._plain_surprises - surprises))
+        sampling_sd = sqrt(shares @ variances * (checked @ checked))
+        lost = self._plain_hits - hits
+        error = float(np.linalg.norm(checked * (lost - checked @ lost)))
+        bound = upper_bound(expected, surprise, prior_sd, sampling_sd)
+        return Loss(expected, bound, float(checked @ hits), error)
+
+    def _on_labels(self, candidate: Candidate) -> tuple[Floats, Floats]:
+        """What each checked row's decision is worth, and how much more that is than expected."""
+        people = self._folds.people
+        decisions = (people.checked_logits + candidate.added[people.checked]).argmax(axis=1)
+        hits = (decisions == self._labels) * self._worth[decisions]
+        return hits, hits - self._checked_gains[np.arange(len(hits)), decisions]

@@ -1,0 +1,180 @@
+"""Cross-fitting: each row is judged by a scorecard that saw neither it, its label nor its group.
+
+A search makes the most of any error in the risks or the proxies, so it flatters the rows that it
+ran on. It therefore runs once without each fold. The scorecard that ships is their average.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fairweigh.adjusting.gaps import Gaps
+from fairweigh.adjusting.goal import Goal
+from fairweigh.adjusting.people import People
+from fairweigh.adjusting.proxies import GroupProxies, blind_proxies, memberships
+from fairweigh.adjusting.regression import Design, Observations, learn_prior
+from fairweigh.adjusting.search import Search, hold_rates
+from fairweigh.common.progress import track
+from fairweigh.data.sampling import thinned
+from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.demographics.model import GroupModel
+from fairweigh.risk.linear import softmax
+
+FOLDS = 3
+MOST_SEARCHED = 8000  # rows, for each fold
+MOST_DESIGNED = 5000  # rows, from which the regressions' columns are made
+STEPS_BETWEEN = 8  # candidates from one strength's scorecard to the next one's
+INTERCEPT_VARIANCE = 1.0  # of what the columns add to a calibrated score
+
+
+@dataclass(frozen=True)
+class Unadjusted:
+    """The model before its adjustment."""
+
+    offsets: Floats  # (classes,), added to the logits
+    rate_shares: Floats  # each row's part in the rates that an adjustment holds
+
+
+class Candidate(NamedTuple):
+    weights: Floats  # (width, judged): the folds' average
+    added: Floats  # (rows, classes): what the scorecard without its fold adds to a row's logits
+    decisions: Codes  # which those give
+
+
+class Folds:
+    """The people dealt into folds, and all that can be learned without each."""
+
+    def __init__(
+        self,
+        people: People,
+        goal: Goal,
+        plain: Unadjusted,
+        models: Mapping[str, GroupModel],
+        rng: np.random.Generator,
+    ) -> None:
+        self.people, self.goal, self.rng, self.rate_shares = people, goal, rng, plain.rate_shares
+        data, self.everyone = people.data, np.arange(len(people.data))
+        # Dealt in turn, so that each fold has its part of the labels and of the known groups.
+        order = np.lexsort((rng.random(len(data)), data.label_codes, data.has_group))
+        self.fold = np.empty(len(data), np.intp)
+        self.fold[order] = self.everyone % min(FOLDS, len(data))
+        self.held_out = [np.flatnonzero(self.fold == k) for k in np.unique(self.fold)]
+
+        self.barred = people.barred(goal)
+        self.logits = people.logits + self.barred + plain.offsets
+        weights = np.zeros((people.features.shape[1], len(goal.judged)))
+        self.plain = Candidate(weights, self.barred + plain.offsets, self.logits.argmax(axis=1))
+
+        self._corrections = self._risk_corrections()
+        self.corrections = self._corrections[self.fold, self.everyone]
+        self.risks = softmax(people.logits + self.corrections)
+
+        self.regression = None
+        if groups := memberships(models, goal.min_share):
+            classes = np.eye(self.risks.shape[1])
+            truth = np.where(data.labelled[:, None], classes[data.label_codes], self.risks)
+            self.regression = GroupProxies.fit(*self._design, truth, models, groups)
+            self._proxies = self.regression.proxies(self.everyone, rng)
+        else:
+            self._proxies = blind_proxies(people.traits(), softmax(people.logits))
+        self.gaps = Gaps.of(self._proxies, self.risks, people.shares, goal)
+
+    @cached_property
+    def _design(self) -> tuple[Floats, Codes]:
+        """The regressions' columns, and each one's block."""
+        people, risks = self.people, softmax(self.people.logits)
+        values = np.hstack([people.features, risks], dtype=np.float32)
+        some = self.rng.permutation(len(values))[:MOST_DESIGNED]
+        design = Design.fit(values[some], [*people.blocks, risks.shape[1]])
+        return design(values), design.blocks
+
+    def _risk_corrections(self) -> Floats:
+        """What the columns add to a score's log-odds, without each fold: (folds, rows, classes).
+
+        Without it, a column that knows more than the score would look free to push against.
+        """
+        people, data = self.people, self.people.data
+        corrections = np.zeros((len(self.held_out), *people.logits.shape))
+        if not people.from_score:
+            return corrections
+        (columns, blocks), rows = self._design, np.flatnonzero(data.labelled)
+        matrix = np.hstack([columns[rows], np.ones((len(rows), 1))], dtype=np.float32)
+        log_odds, labels = np.diff(people.logits[rows])[:, 0], 1.0 * data.label_codes[rows]
+        weights = data.weights[rows] / data.weights[rows].mean()
+        observed = Observations(matrix, log_odds, labels, 1 - labels, weights)
+        posterior = learn_prior(observed, blocks, np.array([INTERCEPT_VARIANCE]))
+        for fold, correction in enumerate(corrections):
+            fewer = observed._replace(row_weights=weights * (self.fold[rows] != fold))
+            mode = posterior.refitted(fewer).mode.astype(np.float32)
+            correction[:, 1] = columns @ mode[:-1] + mode[-1]
+        return corrections
+
+    @cached_property
+    def _regressions(self) -> list[GroupProxies]:
+        assert self.regression
+        return [self.regression.without(self.fold == k) for k in range(len(self.held_out))]
+
+    @cached_property
+    def group_probabilities(self) -> Floats:
+        """(rows, classes, groups), each from the regression that didn't see the row."""
+        probabilities = np.empty(self._proxies.shape[:3], np.float32)
+        for rows, regression in zip(self.held_out, self._regressions, strict=True):
+            probabilities[rows] = regression.probabilities(rows)
+        return probabilities
+
+    def candidates(self, narrowed: Mask) -> Iterator[Candidate]:
+        """Ever fairer scorecards, in small steps. `narrowed` marks the proxies to work on."""
+        paths = [self._search(fold, narrowed).path() for fold in range(len(self.held_out))]
+        features = [self.people.features[rows] for rows in self.held_out]
+        last_weights, last_points = self.plain.weights, np.zeros_like(self.logits)
+        for each in track(zip(*paths, strict=True), "Narrowing the gaps"):
+            weights, points = np.mean(each, axis=0), np.zeros_like(self.logits)
+            for rows, own, found in zip(self.held_out, features, each, strict=True):
+                points[np.ix_(rows, self.goal.judged)] = own @ found.astype(np.float32)
+            for share in np.linspace(0, 1, STEPS_BETWEEN + 1)[1:]:
+                yield self._candidate(
+                    last_weights + share * (weights - last_weights),
+                    last_points + share * (points - last_points),
+                )
+            last_weights, last_points = weights, points
+
+    def _search(self, fold: int, narrowed: Mask) -> Search:
+        people, others = self.people, self.fold != fold
+        shares = thinned(people.shares * others, [(others, MOST_SEARCHED)], self.rng)
+        rows = np.flatnonzero(shares)
+        rate_shares = shares[rows] * self.rate_shares[rows] / people.shares[rows]
+        shares = shares[rows] / shares.sum()
+        risks = softmax(people.logits[rows] + self._corrections[fold, rows])
+        if self.regression:
+            proxies = self._regressions[fold].proxies(rows, self.rng)
+        else:
+            proxies = self._proxies[rows]
+        return Search(
+            people.features[rows],
+            self.logits[rows],
+            shares[:, None] * risks * self.goal.worth(risks.shape[1]),
+            rate_shares / rate_shares.sum(),
+            Gaps.of(proxies, risks, shares, self.goal),
+            narrowed,
+            people.bounds,
+        )
+
+    def _candidate(self, weights: Floats, points: Floats) -> Candidate:
+        """Each fold selects as many people as the plain model does."""
+        for rows in self.held_out:
+            points[rows] += self._holding(points[rows], rows)
+        return Candidate(weights, self.plain.added + points, (self.logits + points).argmax(axis=1))
+
+    def offsets(self, weights: Floats) -> Floats:
+        """What to add to the plain offsets, for these weights to select as many people."""
+        points = np.zeros_like(self.logits)
+        points[:, self.goal.judged] = self.people.features @ weights.astype(np.float32)
+        return self._holding(points, self.everyone) if weights.any() else 0 * points[0]
+
+    def _holding(self, points: Floats, rows: Codes) -> Floats:
+        shares = self.rate_shares[rows] / self.rate_shares[rows].sum()
+        rates = np.bincount(self.plain.decisions[rows], shares, points.shape[1])
+        return hold_rates(self.logits[rows] + points, rates, shares)
