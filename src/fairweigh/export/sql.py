@@ -6,7 +6,7 @@ Every name and text of the user's enters it through `Writer.name` or `Writer.tex
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from unicodedata import normalize
 
@@ -38,6 +38,11 @@ DATES = {
         "ROUND((JULIANDAY({0}) - 2440587.5) * 86400, 3)",
         "CAST(STRFTIME('%m', {0}) AS INTEGER)",
     ),
+}
+# These engines would compute a CASE's subject anew for each WHEN, so they look it up in a list.
+LOOKUPS = {
+    "duckdb": "LIST_EXTRACT([{results}], 1 + COALESCE(LIST_POSITION([{texts}], {key}), 0))",
+    "spark": "ELEMENT_AT(ARRAY({results}), 1 + INT(ARRAY_POSITION(ARRAY({texts}), {key})))",
 }
 OTHER_NAMES = {"postgresql": "postgres"}
 SPACES = " \t\n\r\xa0"
@@ -85,9 +90,13 @@ class Writer:
         """Tests for text in a column of numbers, which SQLite alone allows, and reads as zero."""
         return [f"{self.number(name)} <> {self.column(name)}"] if self.dialect == "sqlite" else []
 
-    def key(self, name: str) -> str:
-        """A category as lower-case text with no spaces around it. NULL is ''."""
-        return self._key.format(self.column(name))
+    def looked_up(self, name: str, results: Mapping[str, str], otherwise: str) -> str:
+        """The result for a category, as lower-case text with no spaces around it. NULL is ''."""
+        key = self._key.format(self.column(name))
+        if self.dialect not in LOOKUPS:
+            return _case(results.items(), key, otherwise)
+        listed = ", ".join([otherwise, *results.values()])
+        return LOOKUPS[self.dialect].format(key=key, texts=", ".join(results), results=listed)
 
     def date_parts(self, name: str) -> list[str]:
         """As `InputColumn.encode` gives them: days since 1970, month, weekday and hour."""
@@ -112,9 +121,8 @@ def as_sql(model: FairAdjuster, dialect: str, table: str) -> str:
     prediction, score = _case(signs, of=f"SIGN({log_odds})"), _sigmoid(log_odds)
     if name := model.eligible_:
         answers = _spellings(writer, yes_or_no(name), [])
-        eligible = _case(
-            [(a, "1" if code < len(YES) else "0") for a, code in answers], writer.key(name)
-        )
+        flags = {text: "1" if code < len(YES) else "0" for text, code in answers.items()}
+        eligible = writer.looked_up(name, flags, "NULL")
         prediction = _case([("1", prediction), ("0", other)], of=eligible)
         score = f"{eligible} * ({score})"
 
@@ -140,8 +148,8 @@ def _terms(
             if isinstance(term, CategoryPoints):
                 if term.points.any():
                     known = _spellings(writer, column, model.record_.spellings.get(name, []))
-                    branches = [(text, _float(term.points[code])) for text, code in known]
-                    yield _case(branches, writer.key(name), _float(term.points[OTHER]))
+                    earned = {text: _float(term.points[code]) for text, code in known.items()}
+                    yield writer.looked_up(name, earned, _float(term.points[OTHER]))
             elif term.points.any() or term.missing:
                 if column.kind == "date":
                     yield _number_points(writer.date_parts(name)[part], term, [])
@@ -186,8 +194,8 @@ def _pieces(
     return list(zip(tests, lines, strict=True))
 
 
-def _spellings(writer: Writer, column: InputColumn, seen: list[str]) -> list[tuple[str, int]]:
-    """Texts to compare with `Writer.key`, each with the code that `predict` gives it.
+def _spellings(writer: Writer, column: InputColumn, seen: list[str]) -> dict[str, int]:
+    """Texts to compare with a category, each with the code that `predict` gives it.
 
     SQL can't fold text as Python does, so the likely spellings are listed, the likeliest first.
     """
@@ -209,7 +217,7 @@ def _spellings(writer: Writer, column: InputColumn, seen: list[str]) -> list[tup
             # Engines differ in which other letters they lower, so each does that for itself.
             lowered = writer.text(text.lower()) if text.isascii() else f"LOWER({writer.text(text)})"
             codes.setdefault(lowered, int(code))
-    return list(codes.items())
+    return codes
 
 
 def _case(branches: Iterable[tuple[str, str]], of: str = "", otherwise: str = "") -> str:
