@@ -1,13 +1,18 @@
 """Time an audit with intervals against fairlearn's MetricFrame, on the same five rates."""
 
 import argparse
+import subprocess
+import sys
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
 from sklearn.metrics import accuracy_score, precision_score
-from timing import Result, least, show
+from timing import Result, command, least, show
 
 import fairweigh
 
@@ -46,6 +51,27 @@ def results(rows: int) -> Iterator[Result]:
     peer = f"fairlearn, {draws} bootstrap draws"
     yield Result(f"`audit`, {few:,} rows", peer, ours(few, 5), bootstrap)
     yield Result(f"`audit`, {rows:,} rows", "fairlearn, no intervals", ours(rows, 3), theirs(rows))
+    yield small_command(times=min(5, max(rows // 100_000, 1)))
+
+
+def small_command(times: int) -> Result:
+    """The whole command on 2,000 rows with a score and an input, against fairlearn's import."""
+    y_true, y_pred, groups = people(2_000)
+    noise = np.random.default_rng(1).random((2, len(groups)))
+    columns = {"label": y_true, "decision": y_pred, "score": (y_pred + noise[0]) / 2}
+    line = "audit rows.csv --label label --prediction decision --score score --sensitive group"
+    importing = partial(subprocess.run, [sys.executable, "-c", "import fairlearn.metrics"])
+    with TemporaryDirectory() as folder:
+        table = pd.DataFrame({**columns, "group": groups, "income": noise[1]})
+        table.to_csv(Path(folder, "rows.csv"), index=False)
+        ours = min(command(f"{line} --out audit", Path(folder))[0] for _ in range(times))
+    return Result("A small `audit` command", "importing fairlearn", ours, least(importing, times))
+
+
+def from_counts() -> float:
+    y_true, y_pred, groups = people(1_000)
+    given = {"sensitive_features": groups, "counts": np.full(1_000, 10**6)}
+    return least(lambda: fairweigh.audit(y_true, y_pred, **given), 3)
 
 
 if __name__ == "__main__":
@@ -54,3 +80,4 @@ if __name__ == "__main__":
     rows = parser.parse_args().rows
     show(results(rows))
     print(f"\n`audit`, {10 * rows:,} rows: {ours(10 * rows, 1):.2f} s.")
+    print(f"`audit`, a billion people in 1,000 rows of counts: {from_counts():.2f} s.")

@@ -25,7 +25,7 @@ NUMBER = r"-?\d[\d,.e-]*"
 TIMES = "# m?s | # m?s | #"
 # Each run has the lines that it must print. # is a number, and a space is any white space.
 RUNS = {
-    "audit.py --rows 1000": [f"no intervals | {TIMES}", "10,000 rows: # s"],
+    "audit.py --rows 1000": [f"no intervals | {TIMES}", "10,000 rows: # s", "counts: # s"],
     "audit_coverage.py --draws 1": [
         "impact_ratio # ",
         "False gaps in .* 10 #",

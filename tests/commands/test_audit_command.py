@@ -176,14 +176,34 @@ def test_an_unforeseen_error_is_one_message(scored, tmp_path, run, monkeypatch):
 def imported(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "fairweigh", *map(str, arguments)]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
+    return {line.rpartition("|")[2].strip() for line in lines}
 
 
 def test_help_and_audit_import_nothing_they_can_do_without(scored, tmp_path):
     assert imported("--help") & {"typer", "torch", "sklearn", "pandas", "numpy"} == {"typer"}
     scored.to_csv(data := tmp_path / "data.csv", index=False)
     options = ["--label", "repaid", "--prediction", "decision", "--sensitive", "sex"]
-    assert imported("audit", data, *options, "--out", tmp_path) & {"pandas", "torch"} == {"pandas"}
+    modules = imported("audit", data, *options, "--score", "chance", "--out", tmp_path)
+    assert modules & {"pandas", "torch", "sklearn", "scipy.stats", "scipy.optimize"} == {"pandas"}
+    assert "What gives a person" in (tmp_path / "report.html").read_text()
+
+
+def test_a_table_of_counts_and_a_limit_on_the_ratio(run, report, tmp_path):
+    table = "sex,hired,n\nF,1,20000000\nF,0,980000000\nM,1,50000000\nM,0,950000000\nX,0,0\n"
+    (data := tmp_path / "counts.csv").write_text(table)
+    options = ["--prediction", "hired", "--sensitive", "sex", "--count", "n", "--out", tmp_path]
+    run("audit", data, *options, "--min-impact-ratio", "0.8", status=3)
+    found = [(row["count"], row["impact_ratio"]) for row in report(tmp_path)["by_group"]]
+    assert found == [(10**9, 0.4), (10**9, 1)]
+
+
+def test_a_customers_rows_are_linked_even_if_the_id_is_excluded(scored, audit, report, tmp_path):
+    rows = scored.assign(customer_id=scored.index + 1000)
+    options = ["--prediction", "decision", "--sensitive", "sex", "--exclude", "customer_id"]
+    audit(rows, *options)
+    once = report(tmp_path)["gaps"][0]
+    audit(pd.concat([rows] * 5), *options)
+    assert report(tmp_path)["gaps"][0]["high"] == pytest.approx(once["high"])
 
 
 def test_refusals_may_stand_among_ages(scored, audit, report, tmp_path):

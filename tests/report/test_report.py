@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import openpyxl
 import pytest
+from rich.console import Console
 
 from fairweigh import audit
 from fairweigh.report import (
@@ -190,3 +191,14 @@ def test_a_glossary_has_only_the_terms_that_the_page_shows():
     (used,) = glossary(every_block().sections, terms).blocks
     assert list(used.facts) == ["Rate", "Likely range", "Loss"]
     assert not glossary([Section("plain", "Plain", [Text("No term.")])], terms).blocks
+
+
+def test_a_wide_table_keeps_every_column_in_a_narrow_terminal():
+    columns = [Column("group", "Group")]
+    columns += [Column("value", name, ",.0f", ("low", "high")) for name in "ABCD"]
+    rows = [{"group": "Female", "value": -3008, "low": -3798, "high": -2219}]
+    console = Console(width=80, record=True)
+    console.print(Report("", [Section("", "", [Table("", columns, rows, brief=True)])]))
+    text = console.export_text()
+    assert "Female" in text
+    assert text.count("(-3,798–-2,219)") == 4

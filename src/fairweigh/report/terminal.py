@@ -11,6 +11,7 @@ from fairweigh.common.errors import printable
 from fairweigh.report.blocks import Block, Column, Facts, Outline, Table, Text, shown
 
 STYLES = {"plain": "", "good": "green", "bad": "red", "warning": "yellow", "note": "dim"}
+NARROWEST, COLUMN_GAP = 80, 2  # characters
 
 
 def renderable(report: Outline) -> Group:
@@ -54,12 +55,22 @@ def _block(block: Block) -> RenderableType:
 def _table(block: Table) -> table.Table:
     grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     cells = [[_cell(column, row) for row in block.rows] for column in block.columns]
-    for column, numeric, values in zip(block.columns, block.numeric(), cells, strict=True):
-        # A heading wraps before a number does, and a verdict never wraps.
-        words = [*(value.plain for value in values), *column.heading.split()]
-        width = max(map(len, words), default=0) if numeric or column.tones else None
+    texts = [[cell.plain for cell in values] for values in cells]
+    # A heading wraps first, then words, and then a range. A number or a verdict never does.
+    is_fixed = [n or bool(c.tones) for c, n in zip(block.columns, block.numeric(), strict=True)]
+    words = [
+        " ".join([c.heading, *own]).split() for c, own in zip(block.columns, texts, strict=True)
+    ]
+    least = [max(map(len, own), default=0) for own in words]
+    whole = [max([width, *map(len, own)]) for width, own in zip(least, texts, strict=True)]
+    widths = [w if fixed else n for w, n, fixed in zip(whole, least, is_fixed, strict=True)]
+    if sum(widths) + COLUMN_GAP * (len(widths) - 1) > NARROWEST:
+        widths = least
+    for column, numeric, width, fixed in zip(
+        block.columns, block.numeric(), widths, is_fixed, strict=True
+    ):
         justify: JustifyMethod = "right" if numeric else "left"
-        grid.add_column(_literal(column.heading), justify=justify, width=width)
+        grid.add_column(_literal(column.heading), justify=justify, width=width if fixed else None)
     for row in zip(*cells, strict=True):
         grid.add_row(*row)
     return grid

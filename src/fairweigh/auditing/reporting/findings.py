@@ -72,7 +72,8 @@ def _findings(figures: Figures) -> Iterator[Finding]:
         yield from _combinations(figures)
     yield from funnel.findings(figures)
     yield from explaining.findings(figures.explanation)
-    yield from drivers.findings(figures.drivers)
+    if not figures.for_hiring:  # whose opening is published
+        yield from drivers.findings(figures.drivers)
     if figures.labels == "one-sided":
         yield (
             "Accuracy and gaps in errors are not measurable: outcomes are known for one decision "
@@ -192,7 +193,7 @@ def _gap(figures: Figures, row: pd.Series) -> str:
 def _comparison(figures: Figures, row: Row) -> str:
     """The pair of groups that most clearly differ, with that pair's own gap."""
     rates = rows_about(figures.by_group, row).set_index("group")[row["rate"]]
-    higher, lower = (round(rates[row[side]], 3) for side in ("higher", "lower"))
+    higher, lower = (rates[row[side]] for side in ("higher", "lower"))
     pair = f'{percent(higher)} of "{row["higher"]}" but {percent(lower)} of "{row["lower"]}"'
     positive, negative = (label_is(figures, row["class"], truly) for truly in (True, False))
     clause = {
