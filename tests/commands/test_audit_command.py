@@ -184,7 +184,7 @@ def test_help_and_audit_import_nothing_they_can_do_without(scored, tmp_path):
     scored.to_csv(data := tmp_path / "data.csv", index=False)
     options = ["--label", "repaid", "--prediction", "decision", "--sensitive", "sex"]
     modules = imported("audit", data, *options, "--score", "chance", "--out", tmp_path)
-    assert modules & {"pandas", "torch", "sklearn", "scipy.stats", "scipy.optimize"} == {"pandas"}
+    assert modules & {"pandas", "torch", "sklearn", "scipy.stats", "matplotlib"} == {"pandas"}
     assert "What gives a person" in (tmp_path / "report.html").read_text()
 
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import openpyxl
@@ -25,6 +26,7 @@ from fairweigh.report import (
     Section,
     Table,
     Text,
+    drawing,
     glossary,
 )
 
@@ -134,7 +136,8 @@ def test_one_persons_outcome_is_not_published(result):
     data = json.loads(result.to_json())
     alone = next(row for row in data["by_group"] if row["group"] == "alone")
     stated = {key for key, value in alone.items() if value is not None}
-    assert stated == {"attribute", "group", "class", "count", "labelled", "withheld", "compared"}
+    sizes = {"count", "labelled", "withheld", "compared", "too_rare"}
+    assert stated == {"attribute", "group", "class", *sizes}
     assert "alone" not in {row["group"] for row in data["calibration"]}
 
 
@@ -202,3 +205,12 @@ def test_a_wide_table_keeps_every_column_in_a_narrow_terminal():
     text = console.export_text()
     assert "Female" in text
     assert text.count("(-3,798–-2,219)") == 4
+
+
+def test_a_chart_draws_each_value_at_its_place_on_the_axis():
+    bars = [Interval("a", 0.2, 0.0, 0.4), Interval("b", 0.6, 0.4, np.inf)]
+    chart = ElementTree.fromstring(drawing.svg(IntervalChart("", {"": bars}, x_style="%")))
+    ticks = {text.text: float(text.get("x")) for text in chart.iter("text")}
+    ours = [path.get("d") for path in chart if path.get("stroke") == drawing.COLOURS[0]]
+    starts = [float(path[1:].split()[0]) for path in ours]
+    assert starts == [ticks[name] for name in ("0%", "20%", "40%", "60%")]

@@ -12,6 +12,7 @@ from fairweigh.data.values import Codes, Floats, Mask
 # A design effect is estimated with this many more people, whose rows are all alike. With few
 # people to learn from, it then errs toward wide intervals.
 PRIOR_PEOPLE = 3
+CLUSTER_CAUTION = 1.1  # Without it, false gaps come to the whole of their 5%, with none to spare.
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,9 @@ class Repeats:
         with_hit, with_miss = map(self._of_each_group, (own_hits > 0, own_hits < own_rows))
         informative = np.minimum(with_hit, with_miss)
         trust = informative / (informative + PRIOR_PEOPLE)
-        return np.asarray(np.maximum(trust * observed + (1 - trust) * self.largest(rows), 1))
+        largest = self.largest(rows)
+        cautious = np.clip(CLUSTER_CAUTION * observed, 1, np.maximum(observed, largest))
+        return np.asarray(trust * cautious + (1 - trust) * largest)
 
     def largest(self, rows: Floats) -> Floats:
         """The design effects if each person's rows were all alike, which are Kish's."""
