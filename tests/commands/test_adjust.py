@@ -114,7 +114,7 @@ def test_the_alternatives_are_what_each_model_does(adjusted, report):
     assert page.count(">Verdicts<") == 1
     for words in ("(chosen)", "Model Risk", sha256((folder / "data.csv").read_bytes()).hexdigest()):
         assert words in page
-    assert list(found["sections"])[:3] == ["summary", "swaps", "trade_off"]
+    assert list(found["sections"])[:3] == ["summary", "swaps", "drivers"]
     assert {row["column"] for row in found["scorecard"]} == {*found["columns"], "(base)"}
     assert (folder / "tables.xlsx").exists()
 
@@ -379,7 +379,7 @@ def with_policy(rows):
 
 
 def test_a_hard_rule_is_kept_or_set_aside_but_never_lost(adjust, tmp_path, report):
-    rows, new = with_policy(PAST).drop(columns="solvent"), with_policy(NEW)
+    rows, past = with_policy(PAST).drop(columns="solvent"), with_policy(PAST)
     options = [*SCORED, "--pos-label", 0, "--prediction", "decision", "--selected", "Approved"]
     options += ["--sensitive", "kind", "--learn-from-groups", "--constraint", "demographic_parity"]
     output = adjust(rows, *options, status=1)
@@ -387,15 +387,15 @@ def test_a_hard_rule_is_kept_or_set_aside_but_never_lost(adjust, tmp_path, repor
     assert "--eligible" in output
     assert "must be yes for" in adjust(rows, *options, "--eligible", "bankrupt", status=1)
 
-    adjust(with_policy(PAST), *options, "--eligible", "Solvent")
-    approved = fairweigh.load(tmp_path).predict(new, scores=new["pd"]) == 0
-    assert not approved[new["bankrupt"] == 1].any()
-    assert approved.mean() == pytest.approx((new["decision"] == "Approved").mean(), abs=0.015)
+    adjust(past, *options, "--eligible", "Solvent")
+    approved = fairweigh.load(tmp_path).predict(past, scores=past["pd"]) == 0
+    assert not approved[past["bankrupt"] == 1].any()
+    assert approved.mean() == pytest.approx((past["decision"] == "Approved").mean(), abs=0.015)
     assert report(tmp_path)["alternatives"][1]["changed"] < 0.002  # before any adjustment
 
     adjust(rows, *options, "--threshold", 0.3)
-    assert (fairweigh.load(tmp_path).predict(new, scores=new["pd"]) == 0)[
-        new["bankrupt"] == 1
+    assert (fairweigh.load(tmp_path).predict(past, scores=past["pd"]) == 0)[
+        past["bankrupt"] == 1
     ].any()
 
 

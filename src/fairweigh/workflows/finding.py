@@ -149,7 +149,7 @@ def why_chosen(comparison: Comparison) -> str:
     budget = f"the budget of {points(_budget(model))} points of accuracy"
     if comparison.is_adjusted:
         return f"{name} was chosen: on the training rows, it was the fairest within {budget}."
-    return f"No adjustment was made: on the training rows, none within {budget} was worth its cost."
+    return f"No adjustment was made within {budget}."
 
 
 def _cost(comparison: Comparison) -> Iterator[str]:
@@ -360,6 +360,7 @@ def swaps_by_group(comparison: Comparison) -> list[dict[str, object]]:
         return []
     singles = audit.by_attribute.loc[~audit.by_attribute["combined"], "attribute"]
     groups = audit.by_group.loc[audit.by_group["attribute"].isin(singles)]
+    groups = groups[~groups["too_rare"].astype(bool)]  # to be estimated
     rows = []
     for row in groups[["attribute", "group", "count"]].to_dict("records"):
         key = row["attribute"], row["group"]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.words import ERROR_GLOSSARY, MODEL, percent
+from fairweigh.checks.screening import left_out_notes
 from fairweigh.common.errors import listing
 from fairweigh.models.model import FairModel
 from fairweigh.models.scorecard import BASE
@@ -68,9 +69,10 @@ def training_report(
     alarms = [Text(alarm, "bad", brief=True) for alarm in (gates.refusal, gates.harm) if alarm]
     opening = finding.finding(comparison, NEAREST if gates.refusal else MODEL, gates.target)
     use_of_groups = Text(_use_of_groups(model, prepared), brief=True)
-    notes = [worded(note) for note in (*model.notes_, *prepared.notes)]
-    # Each note was printed as it arose, so they are not brief.
-    warned = [Text(note, "warning") for note in notes]
+    notes = [*model.notes_, *prepared.notes]
+    # Each note was printed as it arose, so none is brief. The columns have a section of their own.
+    about_columns = list(left_out_notes(model.left_out_))
+    warned = [Text(note, "warning") for note in notes if note not in about_columns]
     search = [*_alternatives(comparison, gates), *_budgets(comparison, gates)]
     sections = [
         Section("summary", "Finding", [*alarms, *opening, use_of_groups, *warned]),
@@ -92,7 +94,7 @@ def training_report(
     audit = comparison.audit.report(title, closing, card | _card(model, prepared))
     sections += [_audited(s) for s in audit.sections if s.key not in LEFT_OUT_OF_THE_AUDIT]
     data = {
-        "notes": notes,
+        "notes": [worded(note) for note in notes],
         "learned_from_groups": bool(model.learned_from_groups_),
         "estimates_groups": model.estimates_groups_,
         "protected_inputs": prepared.protected,
