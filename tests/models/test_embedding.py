@@ -146,7 +146,8 @@ def test_a_collapse_is_never_silent(quick, method, encoder, found):
 
 def test_a_table_that_holds_one_thing_has_not_collapsed():
     X = pd.DataFrame({"owner": np.arange(200) % 2 == 0})
-    assert FairClassifier(random_state=0).fit(X, X.owner ^ (X.index % 7 == 0)).notes_ == []
+    model = FairClassifier(max_accuracy_loss=0, random_state=0)
+    assert model.fit(X, X.owner ^ (X.index % 7 == 0)).notes_ == []
 
 
 def test_an_embedding_given_as_input_is_adjusted_blind():

@@ -29,7 +29,10 @@ def test_estimator_checks(method):
     reason = "Batches and folds are random, so a weight equals repeats only on average."
     estimator_checks.check_estimator(
         FairClassifier(method=method),
-        expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason},
+        expected_failed_checks={
+            "check_sample_weight_equivalence_on_dense_data": reason,
+            "check_class_weight_classifiers": '`class_weight` is "balanced" or None, and no dict.',
+        },
     )
 
 

@@ -55,6 +55,10 @@ def train(
     accept_change: o.AcceptChange = None,
     labels_file: o.LabelsFile = None,
     method: Annotated[str, o.option("NAME", "fair, paper, or one of its baselines.")] = "fair",
+    hide_groups: Annotated[
+        bool,
+        Option("--hide-groups", help="Erase the groups from the embedding, for linear models."),
+    ] = False,
     top_k: Annotated[
         float | None, o.option("K", "The paper's k: a count of labelled rows, or a share under 1.")
     ] = None,
@@ -95,6 +99,7 @@ def train(
     model = FairClassifier(
         **settings,
         method=method,
+        hide_groups=hide_groups,
         encoder=encoder,
         encoder_options=_given(
             train_all=train_all or None, pretrained=pretrained, image_size=image_size

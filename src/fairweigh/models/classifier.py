@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
@@ -36,6 +36,7 @@ from fairweigh.modalities.sharing import shared
 from fairweigh.models import fitting
 from fairweigh.models.embedding import Erasure
 from fairweigh.models.explanation import Explainer
+from fairweigh.models.hiding import NEEDS_GROUPS, GroupAUC
 from fairweigh.models.model import FairModel, Reader
 from fairweigh.models.rebuilding import holder, rebuilt
 from fairweigh.models.record import Record, as_json, described_data
@@ -68,6 +69,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
     pos_label : The class that means selected. 1, True and "yes" are understood without it.
     monotone : By column, 1 if more of it must never make selection less likely, or -1.
     keep : Columns to use although they show a protected attribute.
+    hide_groups : Make `transform` give an embedding from which no linear model can read the groups.
+        It needs some groups or probabilities, and changes no decision.
     text : Columns to read as free text.
     encoder : For images, a timm model's name. For text, a sentence encoder's name or folder, or
         "ngrams" for none. For other data or images, your own torch module.
@@ -96,6 +99,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         pos_label: Any = None,
         monotone: Mapping[str, int] | None = None,
         keep: Sequence[str] | None = None,
+        hide_groups: bool = False,
         text: Sequence[str] | None = None,
         encoder: str | nn.Module | None = None,
         encoder_options: dict[str, Any] | None = None,
@@ -119,6 +123,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         self.pos_label = pos_label
         self.monotone = monotone
         self.keep = keep
+        self.hide_groups = hide_groups
         self.text = text
         self.encoder = encoder
         self.encoder_options = encoder_options
@@ -139,6 +144,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
             "method": (method, f"one of {listing(METHODS, most=20)}, or a subclass of Method"),
             "epochs": (epochs is None or number(epochs, Integral) >= 1, "a whole number from 1"),
             "batch_size": (2 <= batch <= MOST_BATCH, f"a whole number from 2 to {MOST_BATCH:,}"),
+            "hide_groups": (self.hide_groups in (True, False), "True or False"),
             "text": (text is None or names, "a list of column names"),
             "method_options": (isinstance(self.method_options, Mapping | None), "a dict"),
             "augmentation": (self.augmentation is None or callable(self.augmentation), "callable"),
@@ -146,7 +152,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         check_settings(settings, rules)
         assert method
         method.check_options(self.method_options or {})
-        for name in ("min_impact_ratio", "max_gap", "monotone"):
+        for name in ("min_impact_ratio", "max_gap", "monotone", "hide_groups"):
             if settings[name] and not method.adjusts:
                 raise InputError(f'The method "{as_json(self.method)}" has no use for `{name}`.')
         read_device(self.device)
@@ -197,6 +203,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         ):
             given = "group_probabilities" if everyone.probabilities else "sensitive_features"
             raise InputError(f'The method "{as_json(self.method)}" does not use `{given}`.')
+        if self.hide_groups and not everyone.attributes:
+            raise InputError(NEEDS_GROUPS)
         check_goal(everyone, goal)
         data = described_data(X, rows, everyone)
 
@@ -218,7 +226,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
                 on_read(modality)
             stem, source = fitting.prepared(modality, kept, setup)
             task = Task(modality, source, training, goal, self.epochs, self.batch_size, device)
-            task.bounds = bounds
+            task.bounds, task.hides_groups = bounds, self.hide_groups
             if stream is not None:
                 frames = _frames(stream, take(kept, np.flatnonzero(~training.labelled)), data)
                 # Its file has no name, so that not even a crash leaves it.
@@ -230,6 +238,13 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         if modality.columns:
             fit.record.profiles = profiles_of(modality.columns, kept)
         return self._adopt(fit.rule, fit.record, modality.features, modality)._conclude(fit.refusal)
+
+    @property
+    def group_auc_(self) -> pd.DataFrame:
+        """With `hide_groups`, how well a linear model still reads each group from the embedding."""
+        columns = [field.name for field in fields(GroupAUC)]
+        found = pd.DataFrame(self.data_.get("group_auc", []), columns=columns)
+        return found.astype({"counted": float, "before": float})
 
     def transform(self, X: Any) -> np.ndarray:
         """The embedding (rows, width). With the default method, it carries the adjustment."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from hashlib import sha256
 from importlib.metadata import version
@@ -27,6 +27,7 @@ from fairweigh.modalities.base import Modality, Setup, Source
 from fairweigh.modalities.sharing import shared
 from fairweigh.models import diagnostics
 from fairweigh.models.embedding import Erasure, collapse
+from fairweigh.models.hiding import GroupAUC, hide_groups, leak_notes
 from fairweigh.models.reasons import cut_off_rows
 from fairweigh.models.record import Record
 from fairweigh.nn.modes import generator
@@ -100,9 +101,12 @@ def fit(
     notes += diagnostics.weakness(adjustment, people.data)
     width, erasure = task.modality.embedding_width, None
     some = inputs[rng.permutation(len(inputs))[:500]]
-    published = some[:, :width]
+    published, aucs = some[:, :width], list[GroupAUC]()
     if method.adjusts:
         erasure = Erasure.fit(rule, inputs, width, people, rng)
+        if task.hides_groups:
+            erasure, aucs = hide_groups(erasure, rule, inputs, people, adjustment.regression, rng)
+            notes += leak_notes(aucs)
         published = erasure.layer(rule)(some)
     notes += collapse(published, some[:, width:] if task.modality.feature_width else None)
     means = np.average(people.features, axis=0, weights=people.data.weights)
@@ -110,6 +114,7 @@ def fit(
     attributes = adjustment.attributes if method.adjusts else task.data.attributes
     described = {"rows_used": len(task.labels), "learned_from": attributes}
     described["default_budget"] = adjustment.default_budget
+    described["group_auc"] = list(map(asdict, aucs))
     classes = task.data.classes.tolist()
     record = Record(classes, described, average, adjustment.trade_off, notes, history)
     # The source goes on using its stem, on the device.

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,6 +24,7 @@ class Task:
     device: torch.device
     stream: Stream | None = None  # takes the pool's place
     bounds: Floats | None = None  # (2, features) on the selected class's weights, if monotone
+    hides_groups: bool = False  # in the published embedding
 
     def __post_init__(self) -> None:
         self.labels, self.classes = torch.from_numpy(self.data.label_codes), len(self.data.classes)
@@ -36,8 +36,7 @@ class Task:
     @property
     def class_weights(self) -> Floats:
         """What a right decision is worth in each class."""
-        weights = self.goal.class_weights
-        return np.ones(self.classes) if weights is None else weights
+        return self.goal.worth(self.classes)
 
     @cached_property
     def balanced_weights(self) -> Tensor:

@@ -72,6 +72,8 @@ def train_file(
     usable = method.adjusts if roles.has_probabilities else method.learns_from_groups
     if job.plan.learn_from_groups and not usable:
         raise InputError(f'The method "{model.method}" can\'t use `learn_from_groups`.')
+    if model.hide_groups and not job.plan.learn_from_groups:
+        raise InputError("`hide_groups` must use people's groups. Add `learn_from_groups`.")
     source = job.reading.open(job.data)
     if "encoder" in options and not roles.text and "encoder" not in source.options:
         raise InputError("`encoder` is for images, or for a table with `text`.")
