@@ -43,6 +43,16 @@ def boosting(features):
     return make_pipeline(make_column_transformer((codes, text), remainder="passthrough"), trees)
 
 
+def evidence(groups, seed, known=0, probabilities=False):
+    """What fairweigh is told: the first rows' groups, or surname-like probabilities for all."""
+    if not probabilities:
+        some = groups[:known].astype(float).reindex(groups.index)
+        return {"sensitive_features": some} if known else {}
+    noise = np.random.default_rng([seed, 1]).standard_normal(groups.shape)
+    chances = expit(logit(groups.mean()) + SIGNAL * (SIGNAL * (groups - 0.5) + noise))
+    return {"group_probabilities": {name: chances[[name]] for name in groups}}
+
+
 class Trial:
     def __init__(self, table, seed):
         self.table, self.seed, rows = table, seed, len(table.label)
@@ -71,14 +81,7 @@ class Trial:
         return scores
 
     def told(self, known, probabilities):
-        """What fairweigh is told of groups: some labelled rows', or surname-like probabilities."""
-        groups = self.table.groups.iloc[self.train]
-        if not probabilities:
-            some = groups[:known].astype(float).reindex(groups.index)
-            return {"sensitive_features": some} if known else {}
-        noise = np.random.default_rng([self.seed, 1]).standard_normal(groups.shape)
-        chances = expit(logit(groups.mean()) + SIGNAL * (SIGNAL * (groups - 0.5) + noise))
-        return {"group_probabilities": {name: chances[[name]] for name in groups}}
+        return evidence(self.table.groups.iloc[self.train], self.seed, known, probabilities)
 
 
 def _classifier(trial, known=0, probabilities=False, pool=True, **settings):

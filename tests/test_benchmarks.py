@@ -64,6 +64,10 @@ RUNS = {
     "images.py --size 8 --encoder small": [f"2048×1536 | .* | {TIMES}", "frozen small | 2 | # ms"],
     "names.py --rows 1000 --rounds 1": ["fairweigh | # | # | # MB | 1,000"],
     "precision.py {celeba} --encoders small": ["small | # | #"],
+    "promises.py budget target --rows 2000 --seeds 1": [
+        "all probabilities # # # #",
+        "all all known # # #",
+    ],
     "reading.py 0.00001": ["A workbook | 30 | # s | # | #"],
     "reasons.py --rows 100 --checked 20": [
         f"100 rows | LightGBM `pred_contrib` | {TIMES}",

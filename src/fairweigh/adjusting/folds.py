@@ -73,7 +73,7 @@ class Folds:
         self.risks = softmax(people.logits + self.corrections)
 
         self.regression = None
-        if groups := memberships(models, goal.min_share):
+        if groups := memberships(models, goal.min_share, self.plain.decisions == goal.judged[0]):
             classes = np.eye(self.risks.shape[1])
             truth = np.where(data.labelled[:, None], classes[data.label_codes], self.risks)
             self.regression = GroupProxies.fit(*self._design, truth, models, groups)

@@ -50,17 +50,29 @@ class Membership(NamedTuple):
     group: int
 
 
-def memberships(models: Mapping[str, GroupModel], min_share: float) -> list[Membership]:
-    """The groups with enough evidence of people inside and outside them, largest first."""
+def memberships(
+    models: Mapping[str, GroupModel], min_share: float, selected: Mask
+) -> list[Membership]:
+    """The groups with enough evidence of people inside and outside them.
+
+    If there are too many, they are those whose number `selected` is furthest from their share.
+    """
     found = []
     for attribute, model in models.items():
         sizes = model.probabilities.mean(axis=0) * model.has_evidence.sum()
-        usable = np.minimum(sizes, sizes.sum() - sizes) >= LEAST_MEMBERS - 1e-6
+        usable = np.minimum(sizes, sizes.sum() - sizes).round() >= LEAST_MEMBERS
         usable &= ~model.too_rare & (sizes >= min_share * sizes.sum())
-        # With two groups, one's gap is the other's.
-        groups = [0][: int(usable.all())] if len(sizes) == 2 else np.flatnonzero(usable).tolist()
-        found += [(sizes[group], attribute, group) for group in groups]
-    return [Membership(*one[1:]) for one in sorted(found, reverse=True)[:MOST_GROUPS]]
+        if len(sizes) == 2:
+            usable = np.array([usable.all(), False])  # one's gap is the other's
+        found += [Membership(attribute, int(group)) for group in np.flatnonzero(usable)]
+    if len(found) <= MOST_GROUPS:
+        return found
+    distances = {}
+    for attribute, model in models.items():
+        members = model.posterior()
+        surplus = (selected - selected.mean()) @ members
+        distances[attribute] = np.abs(surplus) / np.sqrt(members.sum(axis=0) + 1)
+    return sorted(found, key=lambda one: -distances[one.attribute][one.group])[:MOST_GROUPS]
 
 
 class GroupFit(NamedTuple):
