@@ -147,21 +147,25 @@ def _attribute(figures: Figures, about: Row) -> Finding:
 
 def _ratio(figures: Figures, parity: Row) -> Iterator[str]:
     """The impact ratio, wherever it may be under four fifths."""
+
+    def with_range(row: Row, key: str) -> str:
+        return f"{ratio_text(row[key])} {likely(row[f'{key}_low'], row[f'{key}_high'], '.2f')}"
+
     if not parity["ratio_low"] < FOUR_FIFTHS:
         return
-    about = rows_about(figures.by_attribute, parity).iloc[0]
-    found = (
-        f"{ratio_text(parity['ratio'])} {likely(parity['ratio_low'], parity['ratio_high'], '.2f')}"
-    )
     if figures.multiclass:
-        yield f"The ratio of the lowest rate to the highest is {found}."
+        yield f"The ratio of the lowest rate to the highest is {with_range(parity, 'ratio')}."
         return
+    about = rows_about(figures.by_attribute, parity).iloc[0]
     fails = "fails" if about["four_fifths"] == "fails" else "neither surely passes nor fails"
-    ratio = f"is {found}, which {fails} the four-fifths rule."
-    if parity["ratio"] < about["impact_ratio"]:  # that of the people not selected
-        yield f'If being selected is unwelcome, the impact ratio of "{parity["highest"]}" {ratio}'
+    rule = f"which {fails} the four-fifths rule."
+    # Taken both ways round, the gap's ratio may be that of the people who are not selected.
+    if parity["ratio"] < about["impact_ratio"] and about["impact_ratio_high"] >= FOUR_FIFTHS:
+        start = f'If being selected is unwelcome, the impact ratio of "{parity["highest"]}"'
+        yield f"{start} is {with_range(parity, 'ratio')}, {rule}"
     else:
-        yield f'The impact ratio of "{parity["lowest"]}" {ratio}'
+        start = f'The impact ratio of "{parity["lowest"]}"'
+        yield f"{start} is {with_range(about, 'impact_ratio')}, {rule}"
 
 
 def _why_not(figures: Figures, row: Row) -> str:
