@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairweigh.auditing.attributes import Attribute
-from fairweigh.auditing.comparing import Compared, weigh_people
-from fairweigh.auditing.evidence import GroupEvidence
+from fairweigh.auditing.comparing import Compared, GroupEvidence, weigh_people
 from fairweigh.auditing.suppression import FEWEST_SHOWN, hidden_bands
 from fairweigh.data.selection import Selection
 from fairweigh.data.values import Codes, Floats, Mask

@@ -149,8 +149,8 @@ def head_counts(
     def sizes(table: pd.DataFrame) -> pd.DataFrame:
         return table.filter(SIZE_COLUMNS).assign(selected=np.nan)
 
-    tables = map(sizes, (measures.overall, measures.by_group, measures.by_attribute))
-    return Measures(*tables, measures.gaps[:0], measures.calibration)
+    tables = {name: sizes(vars(measures)[name]) for name in ("overall", "by_group", "by_attribute")}
+    return replace(measures, **tables, gaps=measures.gaps[:0])
 
 
 def overlap_warnings(explanation: GapExplanation) -> Iterator[str]:

@@ -165,6 +165,7 @@ def _withheld(attribute: Attribute, protection: Protection, table: int, rows: Co
     if not trimmed.any():
         return replace(attribute, codes=codes)
     # As with any who are withheld, the unknown then show no rates, or the trimmed would follow.
+    assert attribute.headcount.counts is not None
     headcount = Headcount(attribute.headcount.counts - trimmed)
     return replace(attribute, codes=codes, headcount=headcount, muted=np.zeros(len(rows), bool))
 

@@ -141,7 +141,7 @@ def _span(parts: list[Any], from_zero: bool) -> tuple[float, float]:
     return (0 if from_zero and not low else low - margin), high + margin
 
 
-def _ticks(low: float, high: float, style: str) -> list[tuple[float, str]]:
+def _ticks(low: float, high: float, style: str) -> list[tuple[Any, str]]:
     unit = 10 ** math.floor(math.log10((high - low) / 6))
     step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= (high - low) / 6.001)
     ticks = step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)

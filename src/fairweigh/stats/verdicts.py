@@ -105,7 +105,7 @@ class Judge:
 
         def lowest(selection: Rates) -> Estimate:
             # Any group may look the worst, so they share the upper limit's chance of a miss.
-            others = max(np.count_nonzero(selection.rows > 0) - 1, 1)
+            others = max(int((selection.rows > 0).sum()) - 1, 1)
             value, low, _ = intervals.over(selection, reference)
             high = intervals.over(selection, reference, min(self.alpha / others, TAIL)).high
             return Estimate(*np.fmin.reduce([value, low, high], axis=1))

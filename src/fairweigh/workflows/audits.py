@@ -11,8 +11,8 @@ import pandas as pd
 
 from fairweigh.auditing import Auditor, AuditResult
 from fairweigh.auditing.auditor import check_tolerance
-from fairweigh.auditing.gate import check_limits
 from fairweigh.auditing.inputs import MOST_CELLS, MOST_ROWS, with_people
+from fairweigh.auditing.result import check_limits
 from fairweigh.checks.identifiers import may_name_person_id
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from fairweigh.auditing import Check
-from fairweigh.auditing.gate import WORST_FIRST
+from fairweigh.auditing.result import WORST_FIRST
 from fairweigh.auditing.words import likely, points
 from fairweigh.report import Column
 from fairweigh.report.blocks import shown
