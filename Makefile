@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint api
 
 demo: .venv/installed
 	$(BIN)/fairweigh demo
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+api: .venv/installed-dev
+	$(BIN)/python scripts/api_reference.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

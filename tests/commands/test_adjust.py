@@ -359,7 +359,9 @@ def test_an_adjustment_that_makes_things_worse_says_so_first(adjust, tmp_path, r
 
 def test_a_failed_search_writes_its_report_and_spares_an_earlier_model(adjust, tmp_path, report):
     impossible = [*CUT, *TARGET[:-1], 0.99, "--monotone", "years=1", "--monotone", "pay=1"]
-    assert "No model was saved" in adjust(INPUTS, *impossible, status=1)
+    output = adjust(INPUTS, *impossible, status=1)
+    assert "No model was saved" in output
+    assert "met already" not in output
     assert not report(tmp_path)["model_saved"]
     assert not (tmp_path / "model.safetensors").exists()
 

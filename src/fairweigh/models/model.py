@@ -63,7 +63,25 @@ class Outcomes(NamedTuple):
 
 
 class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Each method passes `given` on to `_inputs`. For `FairAdjuster`, that is `scores`."""
+    """The methods and attributes that a fitted `FairClassifier` and `FairAdjuster` share.
+
+    For an adjuster with no `estimator`, `**given` is `scores=`, the existing model's scores of `X`.
+
+    Attributes:
+        classes_: The sorted classes, in the order of the scores' columns.
+        pos_label_: The selected class. Of two classes that don't say which, it is the second.
+            Of more, it is None unless `pos_label` was set.
+        input_kinds_: The kind of each column that the model uses.
+        left_out_: The reason for each column that it doesn't.
+        notes_: The fit's warnings.
+        trade_off_: A frame with a row for each accuracy budget.
+        history_: A frame of the training losses.
+        learned_from_groups_: The attributes whose groups or probabilities the fit used.
+        estimates_groups_: Whether it holds an estimate of people's groups. Only a model file of
+            format 1 can.
+        data_: Counts of the training rows, and the names of the columns and attributes.
+        n_features_in_, feature_names_in_: As in scikit-learn.
+    """
 
     def _inputs(self, X: Any, **given: Any) -> Iterator[Any]:
         """What `_chances` takes, a batch at a time."""

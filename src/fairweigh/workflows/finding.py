@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from fairweigh.auditing import Check
 from fairweigh.auditing.suppression import FEWEST_SHOWN
-from fairweigh.auditing.words import likely, people, percent, points
+from fairweigh.auditing.words import MODEL, likely, people, percent, points
 from fairweigh.common.errors import listing
 from fairweigh.models.model import FairModel
 from fairweigh.report import Block, Column, Point, ScatterChart, Table, Text, Tone
 from fairweigh.report.blocks import shown
 from fairweigh.workflows.comparison import EXISTING, Alternative, Comparison, Figure
-from fairweigh.workflows.gates import FAIRNESS_METRICS, from_to
+from fairweigh.workflows.gates import FAIRNESS_METRICS, Gates, from_to
 
+NEAREST = "The nearest candidate"
 MOST_CHARTED = 4  # attributes
 RARE_SHARE, LOW_RECALL = 0.25, 0.5  # A class this rare, and found this seldom, gets a warning.
 FEW_PEOPLE, SMALL_SHARE = 50, 0.02  # So does a group that is smaller than both of these.
@@ -29,6 +29,7 @@ STANDARD_NAMES = {
     "equalized_odds": " (equalized odds)",
     "equal_opportunity": " (equal opportunity)",
 }
+UNSURE = " (within the margin of error)"
 SELECTED = Column("selection_rate", "Selected", ".1%")
 
 
@@ -74,15 +75,19 @@ def _values(figures: Mapping[str, Figure]) -> dict[str, float]:
     return {metric: figure.value for metric, figure in figures.items()}
 
 
-def finding(comparison: Comparison, name: str, target: Check | None) -> Iterator[Block]:
-    """`name` is what the report calls the chosen model."""
+def finding(comparison: Comparison, gates: Gates, use_of_groups: str) -> Iterator[Block]:
+    name = NEAREST if gates.refusal else MODEL
+    # A refusal or a harm is said before anything else.
+    yield from (Text(alarm, "bad", brief=True) for alarm in (gates.refusal, gates.harm) if alarm)
     if math.isnan(comparison.chosen.changed.value):
         yield Text("Too few people are held out to report on.", "warning", brief=True)
     else:
         yield Text(" ".join(_fairness(comparison, name)), brief=True)
-        yield Text(" ".join(_cost(comparison)), brief=True)
-    if target is not None:
-        yield Text(target.message, TONES[target.status], brief=True)
+        cost = _cost(comparison) if comparison.is_adjusted else [why_chosen(comparison, gates)]
+        yield Text(" ".join(cost), brief=True)
+    yield Text(use_of_groups, brief=True)
+    if gates.target is not None:
+        yield Text(gates.target.message, TONES[gates.target.status], brief=True)
     yield from _charts(comparison, name)
     yield from _missed_class(comparison)
     yield from _small_groups(comparison)
@@ -112,6 +117,9 @@ def _fairness(comparison: Comparison, name: str) -> Iterator[str]:
     for attribute, figures in chosen.by.items():
         before = reference.by[attribute] if changed else None
         clauses = [_change(metric, figures[metric], before) for metric in metrics]
+        if len(clauses) > 1 and all(clause.endswith(UNSURE) for clause in clauses):
+            clauses[0] = clauses[0].removesuffix(UNSURE)
+            clauses[-1] = clauses[-1].removesuffix(UNSURE) + ", both within the margin of error"
         yield f"By {attribute}, {', and '.join(clauses)}."
     if not chosen.by:
         yield "Gaps between groups were not measured, because no groups were given."
@@ -124,7 +132,7 @@ def _change(metric: str, figure: Figure, before: Mapping[str, Figure] | None) ->
         return f"{subject} is not measurable on these rows"
     if before is None:
         return f"{subject} is {shown(value, column.style)}" + " points" * (column.style == "points")
-    doubt = "" if change.low * change.high > 0 else " (within the margin of error)"
+    doubt = "" if change.low * change.high > 0 else UNSURE
     return f"{subject} goes {from_to(metric, before[metric].value, value)}{doubt}"
 
 
@@ -133,8 +141,11 @@ def _budget(model: FairModel) -> float:
     return float(model.data_["default_budget"] if stated is None else stated)
 
 
-def why_chosen(comparison: Comparison) -> str:
+def why_chosen(comparison: Comparison, gates: Gates) -> str:
     model, name = comparison.model, comparison.chosen.name
+    if gates.refusal:
+        nearest = in_sentence(comparison.chosen)
+        return f"No candidate met the target on the training rows, and {nearest} came nearest."
     if not model.record_.trade_off:
         return f'The method "{model.method}" gives one model, with no adjustment to choose.'
     if model.min_impact_ratio or model.max_gap:
@@ -154,9 +165,6 @@ def why_chosen(comparison: Comparison) -> str:
 
 def _cost(comparison: Comparison) -> Iterator[str]:
     model, after = comparison.model, comparison.after
-    if not comparison.is_adjusted:
-        yield why_chosen(comparison)
-        return
     accuracy = comparison.accuracy_metric.replace("_", " ")
     expected = points(model.record_.trade_off[model.rule_.point]["expected_accuracy_loss"])
     if not comparison.measurable:

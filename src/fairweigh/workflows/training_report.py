@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairweigh.auditing.words import ERROR_GLOSSARY, MODEL, percent
+from fairweigh.auditing.words import ERROR_GLOSSARY, percent
 from fairweigh.checks.screening import left_out_notes
 from fairweigh.common.errors import listing
 from fairweigh.models.model import FairModel
@@ -49,7 +49,6 @@ TERMS = {
     "AUC": "How well the scores rank people: 0.5 is a coin toss, and 1 is perfect.",
     "The risks": "Each person's probability of the outcome, from the model before its adjustment.",
 }
-NEAREST = "The nearest candidate"
 OPEN_IN_THE_AUDIT = ("finding", "card")
 # The comparison takes the place of the audit's advice and of its own comparison.
 LEFT_OUT_OF_THE_AUDIT = ("next", "baseline")
@@ -65,17 +64,14 @@ def training_report(
 ) -> Report:
     """`card` has the facts that only the caller knows, and `worded` its names for settings."""
     model, name = comparison.model, prepared.job.data.resolve().name
-    # A refusal or a harm is said before anything else.
-    alarms = [Text(alarm, "bad", brief=True) for alarm in (gates.refusal, gates.harm) if alarm]
-    opening = finding.finding(comparison, NEAREST if gates.refusal else MODEL, gates.target)
-    use_of_groups = Text(_use_of_groups(model, prepared), brief=True)
+    opening = finding.finding(comparison, gates, _use_of_groups(model, prepared))
     notes = [*model.notes_, *prepared.notes]
     # Each note was printed as it arose, so none is brief. The columns have a section of their own.
     about_columns = list(left_out_notes(model.left_out_))
     warned = [Text(note, "warning") for note in notes if note not in about_columns]
     search = [*_alternatives(comparison, gates), *_budgets(comparison, gates)]
     sections = [
-        Section("summary", "Finding", [*alarms, *opening, use_of_groups, *warned]),
+        Section("summary", "Finding", [*opening, *warned]),
         Section("swaps", "Who is swapped in and out", [*finding.swaps(comparison)]),
         drivers_section(comparison.drivers),
         Section("trade_off", "Every candidate", search, folded=True),
@@ -204,7 +200,7 @@ def _alternatives(comparison: Comparison, gates: Gates) -> Iterator[Block]:
             row["name"] += " (nearest)" if gates.refusal else " (chosen)"
         if row["chosen"] or not repeats:
             rows.append(row)
-    why = "No candidate met the target." if gates.refusal else finding.why_chosen(comparison)
+    why = finding.why_chosen(comparison, gates)
     yield Text(
         f"{why} The held-out rows played no part in the search. Every candidate is set to select "
         "the same share of the training rows, so the shares here differ only by chance."
@@ -374,7 +370,7 @@ def _use_of_groups(model: FairModel, prepared: Prepared) -> str:
             f"It takes {listing(inputs)} as an input, as was asked, so it treats people "
             f"differently by a protected attribute. {fitted}"
         )
-    return f"{fitted} The saved model takes no group, and does not estimate anyone's group."
+    return f"{fitted} The model takes no group, and does not estimate anyone's group."
 
 
 def _left_out(model: FairModel, prepared: Prepared) -> dict[str, str]:
