@@ -130,6 +130,11 @@ def test_a_threshold_that_could_be_on_either_class_is_a_question(X, y):
     assert ((model.predict(X) == 0) == (both[:, 1] <= 0.3)).all()
 
 
+def test_its_cut_off_is_not_applied_to_scores_on_another_scale(X, y, old):
+    with pytest.raises(InputError, match="gives everyone the same decision"):
+        plain(LogisticRegression().fit(X, y)).fit(X, y, scores=old.points[:2000])
+
+
 def test_a_code_for_no_score_is_named(X, y, old):
     points = old.points[:2000]
     with pytest.warns(FairweighWarning, match="5.0% of the scores are 8888.*best score"):

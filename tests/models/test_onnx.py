@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import helper
 
-from fairweigh import InputError
+from fairweigh import FairAdjuster, InputError
 from fairweigh.data.columns import InputColumn
 from fairweigh.export import export
 from fairweigh.export.columns import encoded
@@ -51,6 +51,25 @@ def test_onnxruntime_gives_our_results_from_raw_columns(request, name, loans, tm
     assert_same(model, tmp_path / "model.onnx", feed(model, X), X, atol=1e-12)
     assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
     assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
+
+
+def test_an_adjusters_graph_keeps_its_hard_rule(old, tmp_path):
+    X = old.X.assign(passes=old.X.index % 4 > 0, points=old.points)
+    model = FairAdjuster(threshold=620, eligible="passes", random_state=0)
+    model.fit(X, old.y, scores=X.points, sensitive_features=old.group)
+    export(model, tmp_path / "model.onnx")
+    inputs = feed(model, X) | {"points": X.points.to_numpy()}
+    assert_same(model, tmp_path / "model.onnx", inputs, X, atol=1e-12)
+    with pytest.raises(Exception, match='Column "passes" holds neither yes nor no'):
+        onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
+            None, inputs | {"passes": np.full(len(X), None)}
+        )
+
+
+@pytest.mark.parametrize("kind", ["category", "date"])
+def test_pythons_missing_values_are_missing(kind):
+    column, cells = InputColumn("c", kind, ["a", ""]), [None, np.nan, pd.NA, pd.NaT, ""]
+    np.testing.assert_array_equal(encoder(column)(cells), column.encode(pd.Series(cells)))
 
 
 def test_images_go_in_as_bytes_and_are_resized(quick, tmp_path):

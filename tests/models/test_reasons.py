@@ -103,6 +103,14 @@ def test_every_decision_of_a_classifier_has_a_reason(quick, X, y, rate):
     assert model.reasons(X, 1).reason_1.notna().all()
 
 
+def test_a_classifiers_scorecard_has_a_base_for_each_class(three_class_model, X):
+    model, row = three_class_model, X[:1].assign(income=np.nan, debts=np.nan, start=pd.NaT)
+    card = model.scorecard()
+    held = card.value.isin(["missing", row.job.item().lower(), "every row"])
+    odds = model.predict_risk(row)[0] * np.exp(card[held].groupby("class").points.sum())
+    np.testing.assert_allclose(odds / odds.sum(), model.predict_proba(row)[0])
+
+
 def test_credits_of_a_sum_are_its_shapley_values(rng):
     pushes = rng.normal(size=(20, 3))
 

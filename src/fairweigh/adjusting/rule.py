@@ -12,7 +12,7 @@ from fairweigh.data.values import Codes, Floats
 from fairweigh.risk.linear import Linear, softmax
 
 
-class Chances(NamedTuple):
+class RisksAndScores(NamedTuple):
     """Each is (rows, classes). The largest of a row's `scores` is its decision."""
 
     risks: Floats
@@ -48,7 +48,7 @@ class Rule:
     judged: list[int]
     point: int
 
-    def __call__(self, inputs: Floats) -> Chances:
+    def __call__(self, inputs: Floats) -> RisksAndScores:
         return self.finish(inputs @ self.reads)
 
     @property
@@ -56,11 +56,11 @@ class Rule:
         """The matrix that takes inputs to all that `finish` needs."""
         return np.hstack([self.head.weights, self.adjustment.reads(self.point)])
 
-    def finish(self, sums: Floats) -> Chances:
+    def finish(self, sums: Floats) -> RisksAndScores:
         classes = len(self.head.offsets)
         logits = sums[:, :classes] + self.head.offsets
         scores = self.adjustment.scores(logits, sums[:, classes:], self.point)
-        return Chances(softmax(logits), scores)
+        return RisksAndScores(softmax(logits), scores)
 
     def scores(self, inputs: Floats, point: int) -> Floats:
         """Those of another point of the trade-off."""

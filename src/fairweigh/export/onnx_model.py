@@ -19,8 +19,8 @@ IR_VERSION = 10
 
 def as_onnx(model: FairModel) -> onnx.ModelProto:
     graph, classes = Graph(), model.classes_
-    chances: Any = model.traced(GraphInlets(graph))
-    risk, scores = (part.value for part in chances)
+    result: Any = model.traced(OnnxInputs(graph))
+    risk, scores = (part.value for part in result)
     prediction = graph("Gather", classes, graph("ArgMax", scores, axis=1, keepdims=0))
     for name, value in zip(OUTPUTS, (prediction, scores, risk), strict=True):
         graph.nodes.append(helper.make_node("Identity", [value], [name]))
@@ -40,7 +40,7 @@ def as_onnx(model: FairModel) -> onnx.ModelProto:
     return whole
 
 
-class GraphInlets:
+class OnnxInputs:
     """The ways into the graph, among which a model chooses."""
 
     def __init__(self, graph: Graph) -> None:
@@ -57,7 +57,6 @@ class GraphInlets:
         return Traced(self.graph, self.graph("Unsqueeze", values, [1]))
 
     def is_among(self, column: InputColumn, codes: int) -> Traced:
-        """Whether a category has one of its first codes. Any unknown value fails the run."""
         graph = self.graph
         found = encoded(graph, [column])
         message = f'Column "{column.name}" holds neither yes nor no'

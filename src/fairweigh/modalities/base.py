@@ -11,10 +11,10 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from fairweigh.adjusting.inlets import Inlets
 from fairweigh.common.errors import InputError
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
+from fairweigh.data.graph_inputs import GraphInputs
 from fairweigh.data.values import Codes, Floats
 from fairweigh.files.inference import Kind
 
@@ -211,7 +211,7 @@ class Modality(ABC):
         return None
 
     @abstractmethod
-    def exported(self, inlets: Inlets) -> tuple[Any, Tensor]:
+    def exported(self, graph: GraphInputs) -> tuple[Any, Tensor]:
         """A batch as it enters an exported graph, and an example of one."""
 
     @abstractmethod

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairweigh.adjusting.inlets import Inlets
 from fairweigh.common.errors import InputError
+from fairweigh.data.graph_inputs import GraphInputs
 from fairweigh.modalities.base import Modality, Plain, Setup, Source, to_device
 from fairweigh.modalities.mixup import noisy_views
 from fairweigh.nn.weights import is_pretrained
@@ -76,10 +76,10 @@ class Custom(Modality):
             raise InputError("The model was trained on whole numbers, but X holds reals.")
         yield from (rows.float() if self.reals else rows).split(self.chunk)
 
-    def exported(self, inlets: Inlets) -> tuple[Any, Tensor]:
+    def exported(self, graph: GraphInputs) -> tuple[Any, Tensor]:
         dtype = "float32" if self.reals else "int64"
         example = torch.from_numpy(np.ones((2, *self.shape), dtype))
-        return inlets.tensor("X", dtype, self.shape), example
+        return graph.tensor("X", dtype, self.shape), example
 
     def to_config(self) -> dict[str, Any]:
         return {"embedding_width": self.embedding_width, "shape": self.shape, "reals": self.reals}

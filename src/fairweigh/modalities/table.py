@@ -9,9 +9,9 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from fairweigh.adjusting.inlets import Inlets
 from fairweigh.common.errors import InputError
 from fairweigh.data.features import Features
+from fairweigh.data.graph_inputs import GraphInputs
 from fairweigh.data.rows import as_frame
 from fairweigh.data.values import Codes, Floats
 from fairweigh.modalities.base import Modality, Plain, Setup, Source, to_device
@@ -58,8 +58,8 @@ class Tabular(Modality):
         known, new = self.features.encode(X), self.features.encode(asked)
         return boosting_risks(known, labels, new, self.features.categorical, seed)
 
-    def exported(self, inlets: Inlets) -> tuple[Any, Tensor]:
-        return inlets.table(self.features), torch.zeros(2, self.feature_width, dtype=self.precision)
+    def exported(self, graph: GraphInputs) -> tuple[Any, Tensor]:
+        return graph.table(self.features), torch.zeros(2, self.feature_width, dtype=self.precision)
 
     def to_config(self) -> dict[str, Any]:
         return asdict(self.features)

@@ -14,15 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairweigh.adjusting.adjust import adjust, unadjusted
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
-from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.people import People, sample
-from fairweigh.adjusting.rule import Chances, Rule
+from fairweigh.adjusting.rule import RisksAndScores, Rule
 from fairweigh.checks.drift import Change, changes_in, profiles_of, spread
 from fairweigh.checks.screening import left_out_notes, screen
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.features import Features, one_named
+from fairweigh.data.graph_inputs import GraphInputs
 from fairweigh.data.rows import as_frame, as_records, row_order
 from fairweigh.data.values import Floats, Mask
 from fairweigh.files.model_file import Tensors
@@ -225,9 +225,9 @@ class FairAdjuster(FairModel):
             # A score on the threshold is selected, in any precision that it may come in.
             cuts = [[np.asarray(threshold, kind)] for kind in (given.dtype, "f4", "f8")]
             start = (ON_THRESHOLD - calibration(np.array(cuts, float)).min(axis=0)) @ onto
-        if self.threshold is not None:
-            extremes = np.array([given.min(), given.max()])
-            diagnostics.check_threshold((logits + start).argmax(axis=1), self.threshold, extremes)
+            if self.threshold is not None or not is_asked:  # so it may be on another scale
+                extremes = np.array([given.min(), given.max()])
+                diagnostics.check_threshold((logits + start).argmax(axis=1), threshold, extremes)
         adjustment = adjust(people, goal, unadjusted(people, goal, start), rng)
 
         # The rule's inputs are the risk's log-odds, and then the features.
@@ -350,21 +350,21 @@ class FairAdjuster(FairModel):
             own, eligible = values[start : start + step], self._eligible(part, self.eligible_)
             yield Applicants(own, self.calibration_(own), eligible, features.encode(part))
 
-    def _chances(self, inputs: Applicants, point: int) -> Chances:
+    def _evaluate(self, inputs: Applicants, point: int) -> RisksAndScores:
         log_odds = inputs.risk + self.points_table(point)(inputs.encoded)
         adjusted = np.where(inputs.eligible, log_odds, -np.inf)
         signs = np.where(np.arange(2) == self.rule_.judged[0], 1.0, -1.0)[:, None]
-        return Chances(expit(signs * inputs.risk).T, expit(signs * adjusted).T)
+        return RisksAndScores(expit(signs * inputs.risk).T, expit(signs * adjusted).T)
 
-    def traced(self, inlets: Inlets) -> Chances:
+    def traced(self, graph: GraphInputs) -> RisksAndScores:
         """By way of the features, as in the fit, since ONNX has no quick way to look points up."""
-        features = inlets.table(self._table())
-        risk = self.calibration_(inlets.numbers(self.data_["score"]))
+        features = graph.table(self._table())
+        risk = self.calibration_(graph.numbers(self.data_["score"]))
         risks, scores = self.rule_(np.concatenate([risk, features], axis=1))
         if self.eligible_:
-            eligible = inlets.is_among(existing.yes_or_no(self.eligible_), len(existing.YES))
+            eligible = graph.is_among(existing.yes_or_no(self.eligible_), len(existing.YES))
             scores = np.where(eligible, scores, np.arange(2) != self.rule_.judged[0])
-        return Chances(risks, scores)
+        return RisksAndScores(risks, scores)
 
     def _start(self) -> float:
         """The adjusted log-odds of the row that explanations start from."""

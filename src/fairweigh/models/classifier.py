@@ -18,31 +18,31 @@ from torch import nn
 
 from fairweigh.adjusting.adjust import check_goal
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
-from fairweigh.adjusting.inlets import Inlets
 from fairweigh.adjusting.rule import Rule
 from fairweigh.checks.drift import profiles_of
 from fairweigh.checks.screening import screen
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
+from fairweigh.data.graph_inputs import GraphInputs
 from fairweigh.data.rows import matched, take
 from fairweigh.data.values import Floats
 from fairweigh.files.model_file import Tensors
 from fairweigh.files.spelling import Names
 from fairweigh.methods import METHODS, Method, method_class
-from fairweigh.modalities.base import Setup
-from fairweigh.modalities.choosing import modality_of
+from fairweigh.modalities.base import Modality, Setup
+from fairweigh.modalities.choosing import modality_named, modality_of
 from fairweigh.modalities.custom import Augmentation
 from fairweigh.modalities.sharing import shared
 from fairweigh.models import fitting
-from fairweigh.models.embedding import Erasure
+from fairweigh.models.embedding import PREFIX, Erasure
 from fairweigh.models.explanation import Explainer
 from fairweigh.models.hiding import NEEDS_GROUPS, GroupAUC
 from fairweigh.models.model import FairModel, Reader
-from fairweigh.models.rebuilding import holder, rebuilt
 from fairweigh.models.record import Record, as_json, described_data
 from fairweigh.nn.modes import read_device, seeded
 from fairweigh.risk.linear import Linear
 from fairweigh.training.distributed import from_leader
+from fairweigh.training.network import Network
 from fairweigh.training.stream import Stream
 from fairweigh.training.task import Task
 
@@ -293,8 +293,8 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         device = read_device("cpu" if modality.precision == torch.float64 else self.device)
         return self.network_.run(batches, device)
 
-    def traced_inputs(self, inlets: Inlets) -> Any:
-        return inlets.through(self.network_, *self.modality_.exported(inlets))
+    def traced_inputs(self, graph: GraphInputs) -> Any:
+        return graph.through(self.network_, *self.modality_.exported(graph))
 
     def _explained(self, X: Any) -> tuple[Iterator[Floats], pd.DataFrame]:  # type: ignore[override]
         return (batch.numpy() for batch in self._batches(X)), self.modality_.select(self._rows(X))
@@ -312,7 +312,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
 
     def _saved(self) -> tuple[dict[str, Any], Tensors]:
         modality = {"modality": self.modality_.name, "modality_config": self.modality_.to_config()}
-        state = holder(self.modality_, self.network_).state_dict()
+        state = _holder(self.modality_, self.network_).state_dict()
         weights = {name: value.numpy() for name, value in state.items()}
         weights |= self.erasure_.saved() if self.erasure_ else {}
         return {"model": "FairClassifier", **modality}, weights
@@ -322,7 +322,7 @@ class FairClassifier(TransformerMixin, FairModel):  # type: ignore[misc]
         cls, described: Mapping[str, Any], tensors: Tensors, encoder: nn.Module | None
     ) -> Self:
         model = cls(**described["settings"] | ({} if encoder is None else {"encoder": encoder}))
-        model.modality_, model.network_ = rebuilt(described, tensors, encoder)
+        model.modality_, model.network_ = _rebuilt(described, tensors, encoder)
         modality = model.modality_
         if np.shape(described["average"]) != (modality.feature_width if modality.kinds else 0,):
             raise ValueError("its averages don't match its features")
@@ -340,3 +340,37 @@ def _frames(stream: Any, own: Any, data: Mapping[str, Any]) -> Iterator[Any]:
         )
     yield own
     yield from (matched(part, data["column_names"], data["named"], "the model") for part in stream)
+
+
+def _holder(modality: Modality, network: Network) -> nn.Module:
+    """All the weights that come before the rule, under the names that a model file gives them."""
+    return nn.ModuleDict({"fixed": modality.fixed(), **dict(network.named_children())})
+
+
+def _rebuilt(
+    described: Mapping[str, Any], tensors: Tensors, encoder: nn.Module | None
+) -> tuple[Modality, Network]:
+    """Put the file's tensors in place, if each has the size and type that the network needs."""
+    kind, width = modality_named(described["modality"]), tensors["head.weight"].shape[1]
+    # Nothing is allocated on the meta device, so a declared size costs nothing until it is
+    # checked against the tensors that the file really holds.
+    with torch.device("meta"):
+        modality = kind.from_config(described["modality_config"], encoder)
+        network = Network(modality.stem(), modality.encoder().to(modality.precision), width)
+    if width - modality.embedding_width not in (0, modality.feature_width):
+        raise ValueError("the head doesn't fit the encoder")
+    later = ("head.", "rule.", PREFIX)
+    state = {n: torch.from_numpy(t) for n, t in tensors.items() if not n.startswith(later)}
+    needed, held = (
+        {name: (value.shape, value.dtype) for name, value in one.items()}
+        for one in (_holder(modality, network).state_dict(), state)
+    )
+    if wrong := sorted(name for name in needed | held if needed.get(name) != held.get(name)):
+        if encoder is not None and all(name.startswith("encoder.") for name in wrong):
+            raise InputError(
+                "The module isn't the one that this model was trained with: "
+                f"they differ in {listing(wrong, most=3)}."
+            )
+        raise ValueError("its tensors aren't those that it declares")
+    _holder(modality, network).load_state_dict(state, assign=True)
+    return modality, network.eval().requires_grad_(False)

@@ -15,13 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairweigh.adjusting.adjust import point_for
 from fairweigh.adjusting.goal import check_settings
-from fairweigh.adjusting.inlets import Inlets
-from fairweigh.adjusting.rule import Chances, Rule
+from fairweigh.adjusting.rule import RisksAndScores, Rule
 from fairweigh.checks import drift as changes
 from fairweigh.checks.drift import Change
 from fairweigh.common.errors import FairweighWarning, InputError, TargetError
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features
+from fairweigh.data.graph_inputs import GraphInputs
 from fairweigh.data.labels import class_array
 from fairweigh.data.rows import as_records, is_indexed, matched
 from fairweigh.data.values import Floats
@@ -84,20 +84,20 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def _inputs(self, X: Any, **given: Any) -> Iterator[Any]:
-        """What `_chances` takes, a batch at a time."""
+        """What `_evaluate` takes, a batch at a time."""
         raise NotImplementedError
 
-    def _chances(self, inputs: Any, point: int) -> Chances:
+    def _evaluate(self, inputs: Any, point: int) -> RisksAndScores:
         """A batch's risks, and its scores at one point of the trade-off."""
         return replace(self.rule_, point=point)(inputs)
 
-    def traced_inputs(self, inlets: Inlets) -> Any:
+    def traced_inputs(self, graph: GraphInputs) -> Any:
         """What the rule takes, as `export` records it."""
         raise NotImplementedError
 
-    def traced(self, inlets: Inlets) -> Chances:
+    def traced(self, graph: GraphInputs) -> RisksAndScores:
         """The risks and scores, as `export` records them."""
-        return self.rule_(self.traced_inputs(inlets))
+        return self.rule_(self.traced_inputs(graph))
 
     def _explained(self, X: Any, **given: Any) -> tuple[Iterator[Floats], pd.DataFrame]:
         """What `explainer` takes, a batch at a time, and the columns that it comes from."""
@@ -198,17 +198,17 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any, **given: Any) -> np.ndarray:
         """Each row's class."""
         point = self._point()
-        codes = self._each(lambda inputs: self._chances(inputs, point).decisions, X, given)
+        codes = self._each(lambda inputs: self._evaluate(inputs, point).decisions, X, given)
         return self.classes_[codes]  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any, **given: Any) -> np.ndarray:
         """Scores (rows, classes) with the adjustment for fairness. The largest is the decision."""
         point = self._point()
-        return np.asarray(self._each(lambda inputs: self._chances(inputs, point).scores, X, given))
+        return np.asarray(self._each(lambda inputs: self._evaluate(inputs, point).scores, X, given))
 
     def predict_risk(self, X: Any, **given: Any) -> np.ndarray:
-        """Calibrated chances (rows, classes), before any adjustment for fairness."""
-        return np.asarray(self._each(lambda inputs: self._chances(inputs, 0).risks, X, given))
+        """Calibrated probabilities (rows, classes), before any adjustment for fairness."""
+        return np.asarray(self._each(lambda inputs: self._evaluate(inputs, 0).risks, X, given))
 
     def _point(self) -> int:
         check_is_fitted(self)
@@ -228,10 +228,10 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `changed` the decision."""
 
         def work(inputs: Floats) -> tuple[np.ndarray, ...]:
-            chances = self._chances(inputs, self.rule_.point)
-            codes, unadjusted = chances.decisions, self._chances(inputs, 0).decisions
+            result = self._evaluate(inputs, self.rule_.point)
+            codes, unadjusted = result.decisions, self._evaluate(inputs, 0).decisions
             shown = np.arange(len(codes)), self._shown(codes)
-            return codes, chances.scores[shown], chances.risks[shown], codes != unadjusted
+            return codes, result.scores[shown], result.risks[shown], codes != unadjusted
 
         codes, scores, risks, changed = self._each(work, X, given)
         columns = {"prediction": self.classes_[codes], "score": scores, "risk": risks}
@@ -246,9 +246,9 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         embed = self._embedder()
 
         def work(inputs: Floats) -> Outcomes:
-            each = [self._chances(inputs, point) for point in range(len(self.trade_off_) or 1)]
-            decisions = np.column_stack([chances.decisions for chances in each])
-            scores = np.column_stack([chances.scores[:, self.rule_.judged[0]] for chances in each])
+            each = [self._evaluate(inputs, point) for point in range(len(self.trade_off_) or 1)]
+            decisions = np.column_stack([result.decisions for result in each])
+            scores = np.column_stack([result.scores[:, self.rule_.judged[0]] for result in each])
             return Outcomes(each[0].risks, self.classes_[decisions], embed(inputs), scores)
 
         return Outcomes(*self._each(work, X, given))
@@ -310,9 +310,9 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weights = np.zeros((len(average), len(offsets)))
         shown = self.rule_.judged if len(offsets) == 2 else slice(None)
         weights, classes = weights[-len(average) :, shown], self.classes_[shown]
-        unlisted = self._unlisted().items()
+        judged, centre = self.classes_[self.rule_.judged].tolist(), np.array(average)
         return scorecard_frame(
-            features, weights, offsets[shown], np.array(average), classes, unlisted
+            features, weights, offsets[shown], centre, classes, judged, self._unlisted()
         )
 
     def _unlisted(self) -> dict[str, str]:

@@ -45,8 +45,8 @@ def cut_off_rows(
 ) -> list[list[float]]:
     """For each point of a two-class rule's trade-off, the features of a row on its cut-off.
 
-    It is the mean of the nearest rows, moved the short way that is left in the direction in which
-    features go with the log-odds. `inputs_of` takes features to what the rule reads.
+    It is a kernel mean of the nearest rows, moved the short way that is left in the direction in
+    which features go with the log-odds. `inputs_of` takes features to what the rule reads.
     """
     stride = 1 + len(features) // max(MOST_CELLS // features.shape[1], LEAST_SEARCHED)
     features, weights = features[::stride].astype(float), weights[::stride]
@@ -59,8 +59,10 @@ def cut_off_rows(
 
     rows = []
     for point in range(rule.points):
-        nearest = np.abs(rule.log_odds(inputs, point)).argsort(kind="stable")[:count]
-        mean = np.average(features[nearest], axis=0, weights=weights[nearest])
+        distances = np.abs(rule.log_odds(inputs, point))
+        # A smooth kernel treats tied rows alike, and no two means differ by one person's row.
+        nearness = np.exp(-((distances / (np.sort(distances)[:count][-1] or NOISE)) ** 2))
+        mean = (weights * nearness) @ features / (weights @ nearness)
         along = partial(log_odds_at, point, mean)
         span = next((span for span in SPANS if along(-span) * along(span) < 0), None)
         step = brentq(along, -span, span, xtol=NOISE / 10) if span else 0.0

@@ -40,7 +40,12 @@ class Record:
 
     @classmethod
     def opened(cls, described: Mapping[str, Any]) -> Self:
-        return cls(*(described[part.name] for part in fields(cls)))
+        record = cls(*(described[part.name] for part in fields(cls)))
+        if record.cut_offs:
+            points, width = np.array(record.cut_offs, float).shape
+            if points != max(len(record.trade_off), 1) or width < len(record.average):
+                raise ValueError("its cut-offs don't match its trade-off")
+        return record
 
 
 def described_data(X: Any, rows: Any, data: Dataset) -> dict[str, Any]:

@@ -4,7 +4,7 @@ The fit gives weights on features, which are many. Looking up each column's poin
 sum much sooner, so an adjuster predicts with this table, and `scorecard()` and the SQL print it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -94,18 +94,21 @@ def scorecard_frame(
     offsets: Floats,
     average: Floats,
     classes: Iterable[Any],
-    unlisted: Iterable[tuple[str, str]],
+    judged: Collection[Any],
+    unlisted: Mapping[str, str],
 ) -> pd.DataFrame:
     """`weights` (features, classes) as points against the average row's, and then the base.
 
-    `unlisted` are columns that have no points to list, each with the words to show instead.
+    Only the `judged` classes have more than a base. `unlisted` are columns that have no points to
+    list, each with the words to show instead.
     """
-    rows, unlisted = list[tuple[str, str | float, Any, float]](), list(unlisted)
+    rows: list[tuple[str, str | float, Any, float]] = []
     for label, own, offset in zip(classes, weights.T, offsets, strict=True):
-        if features:
+        if features and label in judged:
             table = PointsTable.of(features, own, offset, average)
             rows += [(name, value, label, points) for name, value, points in _rows(features, table)]
-        rows += [(name, words, label, np.nan) for name, words in unlisted]
+        if label in judged:
+            rows += [(name, words, label, np.nan) for name, words in unlisted.items()]
         rows.append((BASE, "every row", label, offset + average @ own))
     return pd.DataFrame(rows, columns=["column", "value", "class", "points"])
 

@@ -94,7 +94,9 @@ def _wording(path: Path, model: FairModel) -> dict[str, str]:
     if len(table.columns) != 2:
         raise InputError(f'"{path}" needs two columns: a column\'s name, and your words for it.')
     pairs = table.read(categorical=table.columns).dropna().to_numpy().tolist()
-    if table.columns[0] in Names([*model.input_kinds_, model.data_.get("score", "")]):
+    parts = getattr(model, "contributions_", None)
+    cited = [*model.input_kinds_, model.data_.get("score", ""), *(parts.names if parts else ())]
+    if table.columns[0] in Names(cited):
         pairs.append(table.columns)  # it has no header
     return dict(pairs)
 

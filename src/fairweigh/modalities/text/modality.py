@@ -9,11 +9,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from fairweigh.adjusting.inlets import Inlets
 from fairweigh.common.errors import InputError, missing_extra
 from fairweigh.common.progress import track
 from fairweigh.data.columns import InputColumn
 from fairweigh.data.features import Features, NothingToLearnError, one_named
+from fairweigh.data.graph_inputs import GraphInputs
 from fairweigh.data.rows import as_frame
 from fairweigh.data.texts import as_texts, parts
 from fairweigh.data.values import Codes, Floats
@@ -174,7 +174,7 @@ class FreeText(Modality):
         table = self.features
         return table.expand(table.encode(X)) if table else np.empty((len(X), 0))
 
-    def exported(self, inlets: Inlets) -> tuple[Any, Tensor]:
+    def exported(self, graph: GraphInputs) -> tuple[Any, Tensor]:
         raise InputError(
             "A model that reads text can't be exported, since ONNX can't split text into words "
             "and tokens as the model does. Serve the model file with `fairweigh.load`, which "

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairweigh.adjusting.inlets import Inlets
 from fairweigh.common.errors import InputError
+from fairweigh.data.graph_inputs import GraphInputs
 from fairweigh.modalities.base import Modality, Setup, Source, two_layers
 from fairweigh.modalities.cache import cached_features
 from fairweigh.modalities.custom import Augmentation, Custom
@@ -141,8 +141,8 @@ class Vision(Modality):
     def sample_views(self, X: Any) -> np.ndarray:
         return sample_views(X)
 
-    def exported(self, inlets: Inlets) -> tuple[Any, Tensor]:
-        return inlets.images(*self.size), _blank(self.size)
+    def exported(self, graph: GraphInputs) -> tuple[Any, Tensor]:
+        return graph.images(*self.size), _blank(self.size)
 
     def to_config(self) -> dict[str, Any]:
         names = "backbone size input_size embedding_width feature_width stage_widths folded"
