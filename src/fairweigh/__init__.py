@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from fairweigh.auditing import plan_survey as plan_survey
     from fairweigh.common.errors import FairweighWarning as FairweighWarning
     from fairweigh.common.errors import InputError as InputError
+    from fairweigh.common.errors import TargetError as TargetError
     from fairweigh.demographics.names import estimate_race as estimate_race
     from fairweigh.demographics.names import estimate_sex as estimate_sex
     from fairweigh.experiments.comparison import compare as compare
@@ -26,6 +27,7 @@ _HOMES = {
     "FairweighWarning": "common.errors",
     "InputError": "common.errors",
     "LabelledKFold": "models.model_selection",
+    "TargetError": "common.errors",
     "audit": "auditing",
     "compare": "experiments.comparison",
     "estimate_race": "demographics.names",

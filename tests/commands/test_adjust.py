@@ -342,17 +342,20 @@ def test_the_report_opens_with_a_chart_of_the_held_out_figures(adjusted, report)
     assert chart["levels"] == {"target": 0.8}
 
 
-def test_an_adjustment_that_makes_things_worse_says_so_first(adjust, tmp_path, report):
+@pytest.mark.parametrize("few", [0, 6])
+def test_an_adjustment_that_makes_things_worse_says_so_first(adjust, tmp_path, report, few):
     # In the later rows, the group that the fit helps is the one that was already ahead.
     ahead = (NEW["years"] < 5) & (NEW["pd"] < 0.35)
-    NEW.assign(kind=np.where(ahead, "b", "a")).to_csv(tmp_path / "test.csv", index=False)
+    kinds = np.select([NEW.index.isin(NEW.nlargest(few, "pd").index), ahead], ["few", "b"], "a")
+    NEW.assign(kind=kinds).to_csv(tmp_path / "test.csv", index=False)
     options = ["--sensitive", "kind", "--learn-from-groups", "--test", tmp_path / "test.csv"]
     output = adjust(PAST, *CUT, *options, "--constraint", "demographic_parity", status=3)
     found = report(tmp_path)
     first = found["sections"]["summary"]["blocks"][0]
     assert first["text"] == found["made_worse"]
     assert first["text"].startswith("The adjustment made things worse")
-    assert "By kind, the gap in selection goes from" in first["text"]
+    among = " among the larger groups" if few else ""
+    assert f"By kind, the gap in selection{among} goes from" in first["text"]
     assert "--constraint" in first["text"]
     assert output.index("made things worse") < output.index("of the cases differently")
 

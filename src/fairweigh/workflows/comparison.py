@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from fairweigh.workflows.preparing import FitJob, Prepared
 
 Z_95 = 1.96
 EXISTING, UNADJUSTED = "The existing model", "Unadjusted"
+LARGER_GROUP, LARGER_SHARE = 100, 0.05  # A group is among the larger if it reaches either.
 MOST_ROWS_FOR_COVERAGE = 20_000
 
 
@@ -85,7 +87,8 @@ class Comparison:
         candidates: The points of the model's trade-off, from the unadjusted model on.
         others: Any further models.
         before: What the adjustment replaces: the existing model, or else the unadjusted one.
-        after: The chosen candidate again, with its changes measured from `before`.
+        effect: By attribute and metric, the chosen candidate's figure and its change from `before`,
+            among the larger groups. A small group's noise would hide any change in theirs.
         swapped_in, swapped_out: Whom the adjustment newly selects, and no longer selects.
             They are None if no one class means selected.
         ordinary_accuracy: The reference's accuracy at its own threshold.
@@ -100,7 +103,7 @@ class Comparison:
     candidates: list[Alternative]
     others: list[Alternative]
     before: Alternative
-    after: Alternative
+    effect: Mapping[str, Mapping[str, Figure]]
     swapped_in: Swaps | None
     swapped_out: Swaps | None
     ordinary_accuracy: float
@@ -196,7 +199,7 @@ def compare_models(
         candidates=measured,
         others=[rows.measure(one, reference) for one in beside],
         before=measured_reference if before is reference else measured[0],
-        after=measured[point] if before is reference else rows.measure(chosen, before),
+        effect=rows.among_larger_groups(chosen, before),
         swapped_in=swapped_in,
         swapped_out=swapped_out,
         ordinary_accuracy=_mean(rows.hits(at_own_threshold)),
@@ -333,8 +336,10 @@ class _HeldOut:
         people = auditor.data.people
         self.people = np.arange(len(truth)) if people is None else people.to_numpy()
 
-    def selection(self, classes: Codes) -> Selection:
-        return _selection(self.model, self.auditor.data.with_model(_labels(self.model, classes)))
+    def selection(self, *classes: Codes) -> Selection:
+        """That of one model's classes, and then of any baseline's."""
+        decisions = (_labels(self.model, own) for own in classes)
+        return _selection(self.model, self.auditor.data.with_model(*decisions))
 
     def audit(self, classes: Codes) -> AuditResult:
         return self.auditor.audit(self.selection(classes)).published
@@ -350,9 +355,7 @@ class _HeldOut:
 
     def measure(self, one: _Predictions, other: _Predictions) -> Alternative:
         """`one`'s figures, each with its change from `other`'s."""
-        decisions = (_labels(self.model, each.classes) for each in (one, other))
-        both = _selection(self.model, self.auditor.data.with_model(*decisions))
-        by = _figures(self.auditor.compare(both))
+        by = _figures(self.auditor.compare(self.selection(one.classes, other.classes)))
         overall, people = by.pop(""), self.people[self.labelled]
         ours, theirs = (self.hits(each.classes, balanced=True) for each in (one, other))
         overall["balanced_accuracy"] = Figure(
@@ -384,6 +387,14 @@ class _HeldOut:
             accuracy_loss=mean_with_interval(lost, people),
             unadjusted=one.unadjusted,
         )
+
+    def among_larger_groups(
+        self, one: _Predictions, other: _Predictions
+    ) -> dict[str, dict[str, Figure]]:
+        auditor, share = copy(self.auditor), min(LARGER_GROUP / len(self.truth), LARGER_SHARE)
+        auditor.rules = replace(auditor.rules, min_share=max(auditor.rules.min_share, share))
+        figures = _figures(auditor.compare(self.selection(one.classes, other.classes)))
+        return {attribute: own for attribute, own in figures.items() if attribute}
 
     def swaps(self, before: _Predictions, after: _Predictions) -> list[Swaps] | list[None]:
         """Those who are swapped in, and those who are swapped out."""

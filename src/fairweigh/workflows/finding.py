@@ -99,6 +99,8 @@ def finding(comparison: Comparison, gates: Gates, use_of_groups: str) -> Iterato
         meaning = f'Selected means a predicted {label} of "{comparison.model.pos_label_}".'
         if comparison.chosen.by:
             meaning += " Gaps are in percentage points."
+        if references := comparison.audit.rules.references.values():
+            meaning += f" Impact ratios are measured against {listing(references)}."
         yield Text(meaning, "note", brief=True)
 
 
@@ -164,7 +166,7 @@ def why_chosen(comparison: Comparison, gates: Gates) -> str:
 
 
 def _cost(comparison: Comparison) -> Iterator[str]:
-    model, after = comparison.model, comparison.after
+    model, after = comparison.model, comparison.chosen
     accuracy = comparison.accuracy_metric.replace("_", " ")
     expected = points(model.record_.trade_off[model.rule_.point]["expected_accuracy_loss"])
     if not comparison.measurable:
@@ -183,7 +185,7 @@ def _cost(comparison: Comparison) -> Iterator[str]:
 def _cost_in_people(comparison: Comparison) -> Iterator[str]:
     if comparison.audit.multiclass:
         return
-    before, after = comparison.before, comparison.after
+    before, after = comparison.before, comparison.chosen
     everyone, whose = comparison.audit.published.overall.iloc[0], _with_the_label(comparison)
     if comparison.measurable:
         yield (

@@ -77,15 +77,19 @@ def _harm(comparison: Comparison) -> str | None:
 
 def _harms(comparison: Comparison) -> Iterator[str]:
     aim = comparison.fairness_metric
-    for attribute, figures in comparison.after.by.items():
+    for attribute, figures in comparison.effect.items():
         if _worsening(aim, figures[aim])[0] < 0:
             continue
         for metric in (aim, "demographic_parity", "equalized_odds"):
             if _worsening(metric, figures[metric])[1] > 0:
-                before = comparison.before.by[attribute][metric].value
+                value, change = figures[metric]
                 name = FAIRNESS_METRICS[metric].heading.lower()
-                change = from_to(metric, before, figures[metric].value)
-                yield f"By {attribute}, the {name} goes {change}."
+                if not math.isclose(
+                    value, comparison.chosen.by[attribute][metric].value, abs_tol=5e-4
+                ):
+                    name += " among the larger groups"
+                moved = from_to(metric, value - change.value, value)
+                yield f"By {attribute}, the {name} goes {moved}."
                 break
 
 

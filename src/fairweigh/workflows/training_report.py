@@ -182,7 +182,7 @@ def _swaps(comparison: Comparison) -> Row | None:
     sides = {"in": comparison.swapped_in, "out": comparison.swapped_out}
     return {
         "true_positives_before": comparison.before.true_positives,
-        "true_positives_after": comparison.after.true_positives,
+        "true_positives_after": comparison.chosen.true_positives,
         **{
             way: {"people": side.people, "labelled": side.labelled, "positives": side.positives}
             for way, side in sides.items()
