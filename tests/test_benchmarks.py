@@ -53,6 +53,15 @@ RUNS = {
         "500 planned, with names # # #",
         "inputs follow place #",
     ],
+    "explaining.py coverage real drivers compas speed memory --seeds 1 --rows 500 "
+    "--people {defendants}/people.parquet --compas {defendants}/scores.csv": [
+        "names, 500 known # # # # # 4",
+        "BISG, no place # # # #",
+        r"ranked first cases\nevidence\s+all known 100.0 1",
+        "statsmodels # ",
+        f"statsmodels, all | {TIMES}",
+        "500 rows with 20 controls: # GB",
+    ],
     "fairness.py train adjust embed parts peers --rows 800 --seeds 1": [
         "probabilities # # # #",
         "equal weights # # # #",
@@ -129,6 +138,21 @@ def voters(tmp_path_factory, census_people):
     folder, people = tmp_path_factory.mktemp("voters"), census_people(1200)
     bisg = estimate_race(people["last_name"], place=people["zip"])
     people.join(bisg.rename(columns=str.lower).add_prefix("p_")).to_parquet(folder / "v.parquet")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def defendants(tmp_path_factory, voters):
+    """Those people with some facts about them, and with the columns of the COMPAS file."""
+    folder, rng = tmp_path_factory.mktemp("defendants"), np.random.default_rng(0)
+    people = pd.read_parquet(voters / "v.parquet")
+    people[["young", "licensed"]] = rng.random((len(people), 2)) < 0.5
+    people.assign(sex=rng.choice(["F", "M"], len(people))).to_parquet(folder / "people.parquet")
+    scores = pd.DataFrame(
+        rng.integers(1, 11, (200, 3)), None, ["age", "priors_count", "decile_score"]
+    )
+    scores["race"] = rng.choice(["African-American", "Caucasian"], 200)
+    scores.assign(c_charge_degree=rng.choice(["F", "M"], 200)).to_csv(folder / "scores.csv")
     return folder
 
 

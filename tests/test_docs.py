@@ -18,6 +18,7 @@ WITH_FILES = {
     "audit.md",
     "hiring.md",
     "estimated-groups.md",
+    "explaining.md",
     "segments.md",
     "text.md",
 }

@@ -168,6 +168,15 @@ def test_pay_that_follows_a_scale_exactly_has_no_unexplained_gap():
         assert result.adjusted_gaps["verdict"].tolist() == ["none found"]
 
 
+def test_the_finding_leads_with_the_gap_that_affects_the_most_people():
+    table = applicants()
+    few = table.index[table["race"] == "a"][:100]
+    table.loc[few, "race"], table.loc[few, "rate"] = "c", table.loc[few, "rate"] + 1.5
+    result = fairweigh.audit(sensitive_features=table["race"], amounts=table["rate"])
+    assert 'between "b" and "a"' in text_of(result)
+    assert 'also a gap for "c"' in text_of(result)
+
+
 def test_a_small_group_that_nobody_was_selected_from_is_not_sure_of_a_gap():
     table = applicants(2000)
     table["approved"] = 1 * (table.index % 10 == 9)

@@ -9,6 +9,7 @@ def test_adjust_shows_what_it_did_to_the_driver_and_flags_its_points(run, report
     table = pd.DataFrame(
         {"income": rng.normal(size=rows), "tenure": rng.normal(size=rows) - 1.5 * b}
     )
+    table["income"] -= 0.3 * b  # so that closing the gap takes more than ignoring tenure
     table["score"] = expit(1.5 * table["income"] + 0.5 * table["tenure"] + 0.3)
     table["repaid"] = 1 * (rng.random(rows) < table["score"])
     table.assign(race=np.where(b, "b", "a")).to_csv(path := tmp_path / "loans.csv", index=False)
@@ -22,7 +23,7 @@ def test_adjust_shows_what_it_did_to_the_driver_and_flags_its_points(run, report
         "--learn-from-groups",
     ]
 
-    output = run("adjust", path, *options, "--out", tmp_path / "out")
+    output = run("adjust", path, *options, "--max-accuracy-loss", 0.05, "--out", tmp_path / "out")
 
     drivers = report(tmp_path / "out")["drivers"]
     before, after = (pd.DataFrame(drivers[when]).set_index("input") for when in ("before", "after"))
@@ -30,4 +31,5 @@ def test_adjust_shows_what_it_did_to_the_driver_and_flags_its_points(run, report
     assert before["importance"].idxmax() == "income"
     assert after.loc["tenure", "low"] > before.loc["tenure", "high"]
     assert [row["column"] for row in drivers["against"]] == ["tenure"]
-    assert 'The points for "tenure" run against the outcome' in " ".join(output.split())
+    assert 'The points for "tenure" run against the outcome' in output
+    assert "more than undo" in output

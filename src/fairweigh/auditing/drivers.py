@@ -25,7 +25,7 @@ from fairweigh.stats.design import (
 from fairweigh.stats.people import Headcount
 
 DRIVER_COLUMNS = [
-    *("attribute", "group", "reference", "input"),
+    *("attribute", "group", "reference", "people", "input"),
     *("value", "low", "high", "share", "importance", "gap", "follows_score"),
 ]
 MOST_DRIVER_ROWS = 30_000
@@ -137,6 +137,7 @@ def _ranked(split: SplitGaps, curves: Sequence[Factor]) -> Iterator[dict[str, An
             yield {
                 "group": group,
                 "reference": split.reference,
+                "people": round(moments.sizes[place]),
                 "input": curves[position].name,
                 "value": part,
                 "low": part - margin,

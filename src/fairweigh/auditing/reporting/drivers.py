@@ -14,9 +14,9 @@ REST = "The rest"
 
 
 def widest_gaps(drivers: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """The ranked inputs of each attribute's few groups whose gap is sure, and is the widest."""
+    """The ranked inputs of each attribute's few groups whose sure gaps add up to the most."""
     for _, rows in drivers.dropna(subset="share").groupby("attribute", sort=False):
-        gaps = rows.groupby("group", sort=False)["gap"].first().abs()
+        gaps = (rows["gap"].abs() * rows["people"]).groupby(rows["group"], sort=False).first()
         for group in gaps.nlargest(MOST_GROUPS).index:
             yield rows[rows["group"] == group]
 

@@ -103,12 +103,12 @@ def section(explanation: GapExplanation) -> Section:
 
 
 def _worst_first(gaps: pd.DataFrame) -> list[Row]:
-    """By verdict, and then by how far the gap is beyond its margin of error."""
+    """By verdict, and then by the least that the gap surely is, times the people it affects."""
 
     def order(row: Row) -> tuple[int, float]:
         term = UNEXPLAINED_TERM if row["verdict"] == REMAINS else RAW_TERM
         beyond = max(row[f"{term}_low"], -row[f"{term}_high"])
-        return WORST_FIRST.index(row["verdict"]), -beyond
+        return WORST_FIRST.index(row["verdict"]), -max(beyond, 0) * row["people"]
 
     return sorted(gaps.to_dict("records"), key=order)
 
