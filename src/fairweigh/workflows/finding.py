@@ -11,7 +11,7 @@ from fairweigh.common.errors import listing
 from fairweigh.models.model import FairModel
 from fairweigh.report import Block, Column, Point, ScatterChart, Table, Text, Tone
 from fairweigh.report.blocks import shown
-from fairweigh.workflows.comparison import EXISTING, Alternative, Comparison, Figure
+from fairweigh.workflows.comparison import EXISTING, UNADJUSTED, Alternative, Comparison, Figure
 from fairweigh.workflows.gates import FAIRNESS_METRICS, Gates, from_to
 
 NEAREST = "The nearest candidate"
@@ -29,13 +29,13 @@ STANDARD_NAMES = {
     "equalized_odds": " (equalized odds)",
     "equal_opportunity": " (equal opportunity)",
 }
-UNSURE = " (within the margin of error)"
+UNSURE = "within the margin of error"
 SELECTED = Column("selection_rate", "Selected", ".1%")
 
 
 def in_sentence(model: Alternative) -> str:
     """A model's name, as a sentence has it."""
-    if model.name.startswith("Unadjusted"):
+    if model.name == UNADJUSTED:
         return "the unadjusted model"
     return model.name[0].lower() + model.name[1:]
 
@@ -119,23 +119,29 @@ def _fairness(comparison: Comparison, name: str) -> Iterator[str]:
     for attribute, figures in chosen.by.items():
         before = reference.by[attribute] if changed else None
         clauses = [_change(metric, figures[metric], before) for metric in metrics]
-        if len(clauses) > 1 and all(clause.endswith(UNSURE) for clause in clauses):
-            clauses[0] = clauses[0].removesuffix(UNSURE)
-            clauses[-1] = clauses[-1].removesuffix(UNSURE) + ", both within the margin of error"
-        yield f"By {attribute}, {', and '.join(clauses)}."
+        unsure = [bool(changed) and _is_unsure(figures[metric]) for metric in metrics]
+        if len(metrics) > 1 and all(unsure):
+            yield f"By {attribute}, {' and '.join(clauses)}, both {UNSURE}."
+            continue
+        pairs = zip(clauses, unsure, strict=True)
+        qualified = [f"{clause} ({UNSURE})" if doubt else clause for clause, doubt in pairs]
+        yield f"By {attribute}, {', and '.join(qualified)}."
     if not chosen.by:
         yield "Gaps between groups were not measured, because no groups were given."
 
 
 def _change(metric: str, figure: Figure, before: Mapping[str, Figure] | None) -> str:
-    column, (value, change) = FAIRNESS_METRICS[metric], figure
+    column, value = FAIRNESS_METRICS[metric], figure.value
     subject = f"the {column.heading.lower()}"
     if math.isnan(value):
         return f"{subject} is not measurable on these rows"
     if before is None:
         return f"{subject} is {shown(value, column.style)}" + " points" * (column.style == "points")
-    doubt = "" if change.low * change.high > 0 else UNSURE
-    return f"{subject} goes {from_to(metric, before[metric].value, value)}{doubt}"
+    return f"{subject} goes {from_to(metric, before[metric].value, value)}"
+
+
+def _is_unsure(figure: Figure) -> bool:
+    return bool(figure.change.low <= 0 <= figure.change.high)
 
 
 def _budget(model: FairModel) -> float:
@@ -187,20 +193,18 @@ def _cost_in_people(comparison: Comparison) -> Iterator[str]:
         return
     before, after = comparison.before, comparison.chosen
     everyone, whose = comparison.audit.published.overall.iloc[0], _with_the_label(comparison)
-    if comparison.measurable:
+    if comparison.measurable and everyone["positives"] > 0:
         yield (
             f"Of the {people(everyone['positives'])} {whose}, it selects "
             f"{after.true_positives:,}, where {in_sentence(before)} selects "
             f"{before.true_positives:,}."
         )
-        return
-    then, now = (
-        everyone["count"] * one.selection_rate * one.expected_precision for one in (before, after)
-    )
-    yield (
-        f"They predict that it selects {people(now)} {whose}, where {in_sentence(before)} selects "
-        f"{then:,.0f}."
-    )
+    elif not comparison.measurable and before.selection_rate and after.selection_rate:
+        then, now = (one.selection_rate * one.expected_precision for one in (before, after))
+        yield (
+            f"They predict that it selects {people(now * everyone['count'])} {whose}, where "
+            f"{in_sentence(before)} selects {then * everyone['count']:,.0f}."
+        )
 
 
 def _missed_class(comparison: Comparison) -> Iterator[Block]:
@@ -231,10 +235,10 @@ def _small_groups(comparison: Comparison) -> Iterator[Block]:
     audit = comparison.audit.published
     groups = audit.by_group.drop_duplicates(["attribute", "group"])
     few = min(FEW_PEOPLE, SMALL_SHARE * audit.overall["count"].iloc[0])
-    is_small = groups["compared"].astype(bool) & (groups["count"] < few)
-    if names := groups.loc[
-        is_small & groups["attribute"].isin(comparison.chosen.by), "group"
-    ].tolist():
+    compared = groups[
+        groups["compared"].astype(bool) & groups["attribute"].isin(comparison.chosen.by)
+    ]
+    if names := compared.loc[compared["count"] < few, "group"].tolist():
         yield Text(
             f"So few people are held out from {listing(names)} that chance alone can set the gaps "
             f"and ratios. To leave small groups out of them, give `min_share={SMALL_SHARE}`.",
@@ -248,70 +252,82 @@ def _with_the_label(comparison: Comparison) -> str:
 
 
 def _charts(comparison: Comparison, name: str) -> Iterator[Block]:
-    """Fairness against cost: one chart for each attribute or, with none, for the stand-ins."""
-    model, reference = comparison.model, comparison.reference
+    """Fairness against cost: a chart for each attribute or, with none, for the fit's proxies."""
     if not any(one.changed.value for one in (*comparison.candidates, *comparison.others)):
         return  # Every model would be on the same spot.
-    costs, cost_label = _costs(comparison)
-    metric = comparison.fairness_metric
-    column, is_ratio = FAIRNESS_METRICS[metric], metric == "impact_ratio"
-    target = model.min_impact_ratio if is_ratio else model.max_gap
-    marked = {reference.name: reference, name: comparison.chosen}
-    marked |= {other.name: other for other in comparison.others}
-    line = "The grey line joins the candidates. " if len(comparison.candidates) > 1 else ""
+    for attribute, figures in list(comparison.chosen.by.items())[:MOST_CHARTED]:
+        if not math.isnan(figures[comparison.fairness_metric].value):
+            yield _attribute_chart(comparison, name, attribute)
+    if not comparison.chosen.by and len(comparison.candidates) > 1:
+        yield _proxy_chart(comparison, name)
 
-    def point(one: Alternative, attribute: str) -> Point:
+
+def _attribute_chart(comparison: Comparison, name: str, attribute: str) -> ScatterChart:
+    model, reference, metric = comparison.model, comparison.reference, comparison.fairness_metric
+    costs, is_ratio = _costs(comparison), metric == "impact_ratio"
+
+    def point(one: Alternative) -> Point:
         is_audited = one is reference or one is comparison.chosen
         ends = comparison.level(attribute, metric, one is reference)[1:] if is_audited else None
         return Point(costs[one.name], one.by[attribute][metric].value, y_range=ends)
 
-    for attribute in list(reference.by)[:MOST_CHARTED]:
-        if math.isnan(comparison.chosen.by[attribute][metric].value):
-            continue
-        levels = {"target": target} if target and (is_ratio or metric == model.constraint) else {}
-        series = {key: [point(one, attribute)] for key, one in marked.items() if one.name in costs}
-        if reference.name not in costs:
-            levels[reference.name] = reference.by[attribute][metric].value
-        yield ScatterChart(
-            f"Fairness by {attribute}, against its cost",
-            series,
-            frontier=[point(one, attribute) for one in comparison.candidates],
-            levels=levels,
-            caption=f"{'Higher' if is_ratio else 'Lower'} is fairer, and further left is cheaper. "
-            f"{line}A bar is the likely range.",
-            x_label=cost_label,
-            y_label=column.heading + ("" if is_ratio else " (points)"),
-            x_style="points",
-            y_style="" if is_ratio else "points",
-        )
-    if not reference.by and line:
-        pairs = zip(comparison.candidates, model.record_.trade_off, strict=True)
-        path = [Point(costs[one.name], fitted["stand_in_gap"]) for one, fitted in pairs]
-        yield ScatterChart(
-            "Gaps between stand-ins, against the cost",
-            {comparison.before.name: path[:1], name: [path[model.rule_.point]]},
-            frontier=path,
-            caption=f"Lower is fairer, and further left is cheaper. {line}With no groups given, "
-            "patterns in the inputs stand in for them. Real groups' gaps may move differently.",
-            x_label=cost_label,
-            y_label="Share of the gap that is left",
-            x_style="points",
-            y_style="%",
-        )
+    marked = {reference.name: reference, name: comparison.chosen}
+    marked |= {other.name: other for other in comparison.others}
+    levels = {}
+    if target := model.min_impact_ratio or (metric == model.constraint and model.max_gap):
+        levels["target"] = target
+    if reference.name not in costs:
+        levels[reference.name] = reference.by[attribute][metric].value
+    return ScatterChart(
+        f"Fairness by {attribute}, against its cost",
+        {key: [point(one)] for key, one in marked.items() if one.name in costs},
+        frontier=[point(one) for one in comparison.candidates],
+        levels=levels,
+        caption=f"{_how_to_read(comparison, is_ratio)} A bar is the likely range.",
+        x_label=_cost_label(comparison),
+        y_label=FAIRNESS_METRICS[metric].heading + ("" if is_ratio else " (points)"),
+        x_style="points",
+        y_style="" if is_ratio else "points",
+    )
 
 
-def _costs(comparison: Comparison) -> tuple[dict[str, float], str]:
-    """The accuracy that each model gives up, by its name, and the words for that."""
-    reference, metric = comparison.reference, comparison.accuracy_metric
-    accuracy = metric.replace("_", " ").capitalize()
+def _proxy_chart(comparison: Comparison, name: str) -> ScatterChart:
+    model, costs = comparison.model, _costs(comparison)
+    pairs = zip(comparison.candidates, model.record_.trade_off, strict=True)
+    path = [Point(costs[one.name], fitted["stand_in_gap"]) for one, fitted in pairs]
+    return ScatterChart(
+        "Gaps between proxy groups, against the cost",
+        {comparison.before.name: path[:1], name: [path[model.rule_.point]]},
+        frontier=path,
+        caption=f"{_how_to_read(comparison, False)} With no groups given, patterns in the inputs "
+        "serve as proxies for them. Real groups' gaps may move differently.",
+        x_label=_cost_label(comparison),
+        y_label="Share of the gap that is left",
+        x_style="points",
+        y_style="%",
+    )
+
+
+def _how_to_read(comparison: Comparison, higher_is_fairer: bool) -> str:
+    start = comparison.reference if comparison.measurable else comparison.before
+    line = " The grey line joins the candidates." if len(comparison.candidates) > 1 else ""
+    way = "Higher" if higher_is_fairer else "Lower"
+    return f"{way} is fairer. The cost is counted from {in_sentence(start)}.{line}"
+
+
+def _cost_label(comparison: Comparison) -> str:
+    accuracy = comparison.accuracy_metric.replace("_", " ").capitalize()
+    return f"{accuracy} {'lost' if comparison.measurable else 'expected to be lost'} (points)"
+
+
+def _costs(comparison: Comparison) -> dict[str, float]:
+    """The accuracy that each model gives up, by its name. Without labels, only the fit can say."""
     if comparison.measurable:
-        models = [reference, *comparison.candidates, *comparison.others]
-        lost = {one.name: -one.overall[metric].change.value for one in models}
-        return lost, f"{accuracy} lost (points)"
+        models = [comparison.reference, *comparison.candidates, *comparison.others]
+        return {one.name: -one.overall[comparison.accuracy_metric].change.value for one in models}
     expected = [fitted["expected_accuracy_loss"] for fitted in comparison.model.record_.trade_off]
     names = [one.name for one in comparison.candidates]
-    lost = dict(zip(names, expected or [0.0], strict=True)) | {comparison.before.name: 0.0}
-    return lost, f"{accuracy} expected to be lost (points)"
+    return dict(zip(names, expected or [0.0], strict=True)) | {comparison.before.name: 0.0}
 
 
 def _side_by_side(comparison: Comparison, name: str) -> Table:
@@ -370,7 +386,7 @@ def swaps_by_group(comparison: Comparison) -> list[dict[str, object]]:
         return []
     singles = audit.by_attribute.loc[~audit.by_attribute["combined"], "attribute"]
     groups = audit.by_group.loc[audit.by_group["attribute"].isin(singles)]
-    groups = groups[~groups["too_rare"].astype(bool)]  # to be estimated
+    groups = groups[~groups["too_rare"].astype(bool)]  # Names can't tell who is in such a group.
     rows = []
     for row in groups[["attribute", "group", "count"]].to_dict("records"):
         key = row["attribute"], row["group"]

@@ -300,9 +300,10 @@ def _about(comparison: Comparison, prepared: Prepared) -> Iterator[Block]:
     data, roles, name = model.data_, prepared.roles, comparison.reference.name
     used = data.get("rows_used", data["rows"])
     rows = f"a sample of {used:,} of {data['rows']:,}" if used < data["rows"] else f"{used:,}"
+    labelled = "all" if data["labelled_rows"] == data["rows"] else f"{data['labelled_rows']:,}"
     yield Text(
-        f"The model learned from {rows} rows, {data['labelled_rows']:,} of them with a "
-        f"label. The held-out rows are {prepared.held_out}.",
+        f"The model learned from {rows} rows, {labelled} of them with a label. "
+        f"The held-out rows are {prepared.held_out}.",
         "note",
         brief=True,
     )
