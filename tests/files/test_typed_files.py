@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook, load_workbook
 from pandas.testing import assert_frame_equal
+from pyarrow import feather
 
 from fairweigh import InputError
 from fairweigh.common import limits
