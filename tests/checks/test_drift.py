@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chi2_contingency
 
 import fairweigh
-from fairweigh.checks.drift import ChangeWarning, profiles_from
+from fairweigh.checks.drift import ChangeWarning, drift, profiles_from
 
 
 def applicants(rows, seed):
@@ -30,6 +31,7 @@ def applicants(rows, seed):
     X["week"], X["t"] = rng.integers(12, 27, rows), rng.integers(1, 27, rows)
     X["period"] = rng.choice([f"2025-0{month}" for month in range(1, 7)], rows)
     X["fiscal"], X["opened"] = rng.choice(["Q1", "Q2"], rows), rng.choice(["May", "June"], rows)
+    X["hours_per_week"] = rng.integers(20, 50, rows)
     chance = 1 / (1 + np.exp(2 * (np.log(X["pay"]) - 10.8) + rng.normal(0, 0.5, rows)))
     return X.assign(pd=chance), rng.random(rows) > chance
 
@@ -59,6 +61,7 @@ CHANGES = {
     "all renamed": ("home", lambda v: v.str[:2]),
     "one renamed": ("home", lambda v: v.replace("other", "misc")),
     "periods in another form": ("fiscal", lambda v: v.str[1:]),
+    "hours a month": ("hours_per_week", lambda v: v * 4),
     "weeks as days": ("t", lambda v: v * 7),
     "blank text": ("home", lambda v: v.where(v.index < 0)),
     "lost zeros": ("zip", lambda v: v.str.lstrip("0")),
@@ -147,3 +150,20 @@ def test_a_model_of_format_1_is_checked():
     name = next(name for name, kind in model.input_kinds_.items() if kind == "number")
     changed = rows.assign(**{name: rows[name] * 1000})
     assert model.changed_columns(changed)["column"].tolist() == [name]
+
+
+def test_codes_are_compared_by_pearsons_test():
+    counts = np.array([[100, 60, 40], [70, 60, 90]])
+    first, second = (np.repeat([0, 7, np.nan], row) for row in counts)
+    found = drift(first, second, coded=True)
+    assert found.p_value == pytest.approx(chi2_contingency(counts).pvalue)
+    assert found.distance == pytest.approx(90 / 220 - 40 / 200)
+
+
+def test_only_a_change_that_is_real_and_large_matters():
+    rng = np.random.default_rng(0)
+    before = rng.normal(size=50_000)
+    assert drift(before, before + 0.5).matters(0.001)
+    assert not drift(before, before + 0.1).matters(0.001)
+    assert sum(drift(*rng.normal(size=(2, 60))).matters(0.05) for _ in range(200)) <= 15
+    assert not drift(np.full(99, np.nan), np.full(99, np.nan)).matters(0.05)

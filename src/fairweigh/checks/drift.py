@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, chdtrc
 
+from fairweigh.checks.finding import Finding
 from fairweigh.common.errors import FairweighWarning, listing
 from fairweigh.data.columns import BLANK, CODE, OTHER, InputColumn
 from fairweigh.data.features import Features
@@ -23,7 +24,23 @@ from fairweigh.files.spelling import key_of, words_of
 
 FEWEST_IN_SAMPLE = 50  # in each sample
 FEWEST_IN_PART = 20
-NOTABLE = 0.1
+NOTABLE = 0.1  # the least distance that matters
+
+FEWEST_ROWS = 4  # in fewer, no change can be told from chance
+MOST_ROWS = 2_000  # that are looked at
+TAIL, LEAST_IN_TAIL = 0.005, 5  # the share, and the fewest rows, beyond each end of what is usual
+UNLIKELY = 1e-6  # the p-value below which chance is ruled out
+LEAST_USUAL = 0.02  # Any oddity may have been this common in training without showing.
+JUST_BEYOND, FAR_BEYOND = 1.1, 10  # multiples of the usual sizes
+LEAST_UNIT_FACTOR = 1.8  # Inflation is less than this, and pounds to kilograms more.
+LEAST_RENAMED_ROWS = 15  # that a category would have had, if it hadn't gone
+
+_PERIODS = {"hour": 24, "weekday": 7, "day": 366, "week": 53, "month": 12, "quarter": 4}  # at most
+_PERIOD_NAME = re.compile(rf"(?<!per )\b({'|'.join(_PERIODS)})(?: of \w+| number| num| no)?$")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_CALENDAR = re.compile("|".join(rf"\b{name[:3]}(?:{name[3:]})?\b" for name in MONTHS + _WEEKDAYS))
+
+Profiles = Mapping[str, Mapping[str, Any]]  # by column, as a model file holds them
 
 
 class Drift(NamedTuple):
@@ -64,25 +81,20 @@ def drift(first: Floats, second: Floats, coded: bool = False) -> Drift:
     return Drift(float(distance), float(p_value))
 
 
-FEWEST_ROWS = 4  # in fewer, no change can be told from chance
-MOST_ROWS = 2_000  # that are looked at
-TAIL, LEAST_IN_TAIL = 0.005, 5  # the share, and the fewest rows, beyond each end of what is usual
-UNLIKELY = 1e-6
-WEEKS_IN_YEAR, DAYS_IN_YEAR = 53, 366
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_PERIOD = re.compile(r"\b(?:hour|day|weekday|week|wk|month|quarter|period)\b")  # in a column's name
-_CALENDAR = re.compile(rf"\b(?:{'|'.join(f'{n[:3]}(?:{n[3:]})?' for n in (*MONTHS, *WEEKDAYS))})\b")
-Profiles = Mapping[str, Mapping[str, Any]]  # by column, as a model file holds them
-
-
 class ChangeWarning(FairweighWarning):
     """Some columns are not as they were in training."""
 
 
-class Change(NamedTuple):
-    column: str
+@dataclass(frozen=True)
+class Change(Finding):
+    """How a column was written in training, and how it is written now."""
+
     then: str
     now: str
+
+    @classmethod
+    def of(cls, column: str, then: str, now: str) -> Self:
+        return cls(column, "drift", f"it was {then}, and is now {now}", then, now)
 
     def __str__(self) -> str:
         return f'"{self.column}" was {self.then}, and is now {self.now}.'
@@ -113,7 +125,9 @@ class Profile:
         zero, negative = float((present == 0).mean()), float((present < 0).mean())
         sizes = np.abs(present[present != 0])
         usual = _quantiles(sizes, [TAIL, 0.9, 1 - TAIL])
-        beyond = float((_beyond(sizes, usual, 1.1).sum() + 2) / (len(sizes) + 2)) if usual else 1
+        beyond = (
+            float((_beyond(sizes, usual, JUST_BEYOND).sum() + 2) / (len(sizes) + 2)) if usual else 1
+        )
         return cls(float(blank.mean()), [], zero, negative, usual, beyond, _middle(present))
 
 
@@ -178,16 +192,19 @@ def changes_in(
         name, then, values = column.name, Profile(**profiles[column.name]), encoded[column.name]
         blank = _blank(column, values)
         if _too_many(blank, then.blank, min(0.25 + 5 * then.blank, 0.98)):
-            yield Change(name, *(f"blank in {s:.0%} of rows" for s in (then.blank, blank.mean())))
+            yield Change.of(
+                name, *(f"blank in {s:.0%} of rows" for s in (then.blank, blank.mean()))
+            )
         elif column.kind == "category" and OTHER in values:
             yield from _recoded(column, then, values, X[name])
         elif then.sizes and _rescaled(name, then, values[~blank]):
-            yield Change(name, _between(then.middle), _between(_middle(values[~blank])))
+            yield Change.of(name, _between(then.middle), _between(_middle(values[~blank])))
         elif then.follows and (other := then.follows[0]):
             before, now = then.follows[1], _link(encoded[other], values)
-            if before * now < -0.04 and abs(now) * len(values) ** 0.5 > 4:
+            standard_errors = abs(now) * len(values) ** 0.5
+            if before * now < -0.04 and standard_errors > 4:  # The scores run the other way.
                 ways = ["higher" if link > 0 else "lower" for link in (before, now)]
-                yield Change(name, *(f'{way} with more "{other}"' for way in ways))
+                yield Change.of(name, *(f'{way} with more "{other}"' for way in ways))
 
 
 def _encoded(
@@ -207,7 +224,7 @@ def _blank(column: InputColumn, values: Floats) -> Mask:
 def _too_many(marked: Mask, usual: float, limit: float) -> bool:
     """Whether over a `limit` share is marked, and chance at the `usual` share can't explain it."""
     count, rows = int(marked.sum()), len(marked)
-    return bool(count > limit * rows and bdtrc(count - 1, rows, max(usual, 0.02)) < UNLIKELY)
+    return bool(count > limit * rows and bdtrc(count - 1, rows, max(usual, LEAST_USUAL)) < UNLIKELY)
 
 
 def _rescaled(name: str, then: Profile, values: Floats) -> bool:
@@ -222,11 +239,13 @@ def _rescaled(name: str, then: Profile, values: Floats) -> bool:
         return True
     if _are_later_periods(name, then, values):
         return False
-    if _too_many(_beyond(sizes, then.sizes, 10), 0, min(0.1 + 2 * then.beyond, 0.9)):
+    if _too_many(_beyond(sizes, then.sizes, FAR_BEYOND), 0, min(0.1 + 2 * then.beyond, 0.9)):
         return True
     # The next year is beyond all that training saw, but only other units multiply a column.
-    beyond = _too_many(_beyond(sizes, then.sizes, 1.1), then.beyond, 0.3 + 4 * then.beyond)
-    return beyond and not 1 / 1.8 < np.quantile(sizes, 0.9) / large < 1.8
+    if not _too_many(_beyond(sizes, then.sizes, JUST_BEYOND), then.beyond, 0.3 + 4 * then.beyond):
+        return False
+    factor = np.quantile(sizes, 0.9) / large
+    return bool(max(factor, 1 / factor) >= LEAST_UNIT_FACTOR)
 
 
 def _are_later_periods(name: str, then: Profile, values: Floats) -> bool:
@@ -234,10 +253,18 @@ def _are_later_periods(name: str, then: Profile, values: Floats) -> bool:
     if not len(values) or (values % 1 != 0).any() or values.min() < 0:
         return False
     least, most = then.sizes[0], then.sizes[-1]
-    if _PERIOD.search(words_of(name)):
-        return bool(max(most, values.max()) <= DAYS_IN_YEAR)
+    if period := _PERIOD_NAME.search(words_of(name)):
+        return bool(max(most, values.max()) <= _PERIODS[period[1]])
     no_wider = np.ptp(values) <= most - least + 1
-    return bool(1 <= least <= values.min() and values.max() <= WEEKS_IN_YEAR and no_wider)
+    return bool(1 <= least <= values.min() and values.max() <= _PERIODS["week"] and no_wider)
+
+
+def _name_periods(name: str, categories: list[str]) -> bool:
+    """Whether categories are all periods that are written in one way."""
+    if _PERIOD_NAME.search(words_of(name)) and "".join(categories).isdecimal():
+        return True
+    forms = {_period_form(key) for key in categories if key != BLANK}
+    return len(forms) == 1 and None not in forms
 
 
 def _period_form(key: str) -> str | None:
@@ -264,22 +291,19 @@ def _recoded(column: InputColumn, then: Profile, codes: Floats, raw: pd.Series) 
     padded = {key.lstrip("0"): key for key in column.categories if CODE.fullmatch(key)}
     if stripped := [key for key in new if key in padded]:
         code = stripped[0]
-        yield Change(column.name, f'written as "{padded[code]}"', f'written as "{code}"')
+        yield Change.of(column.name, f'written as "{padded[code]}"', f'written as "{code}"')
         return
-    forms = {_period_form(key) for key in [*column.categories, *new] if key != BLANK}
-    numbered = (
-        _PERIOD.search(words_of(column.name)) and "".join(column.categories + new).isdecimal()
-    )
-    if new and (numbered or (len(forms) == 1 and None not in forms)):  # They are later periods.
+    if new and _name_periods(column.name, column.categories + new):
         return
     # A category is renamed if it has gone, and a new one of about its size has come.
-    shares, come = np.array(then.shares), counts.to_numpy().max(initial=0) / len(codes)
-    gone = ~np.isin(np.arange(len(shares)), codes) & (shares * len(codes) > 15)
-    gone &= (shares / 2 < come) & (come < 2 * shares[gone].sum()) & (come > 0.02 + 10 * rare)
+    shares, newcomer = np.array(then.shares), counts.to_numpy().max(initial=0) / len(codes)
+    absent = ~np.isin(np.arange(len(shares)), codes) & (shares * len(codes) > LEAST_RENAMED_ROWS)
+    gone = absent & (shares < 2 * newcomer) & (LEAST_USUAL + 10 * rare < newcomer)
+    gone &= newcomer < 2 * shares[absent].sum()
     if gone.any() or _too_many(unknown, rare, min(0.3 + 3 * rare, 0.98 if rare < 0.6 else 1)):
         old = np.array(column.categories)[gone] if gone.any() else column.categories
         now = f"{listing(new, 3)}, unknown to the model," if new else "blank"
-        yield Change(column.name, listing(old, 3), f"{now} in {unknown.mean():.0%} of rows")
+        yield Change.of(column.name, listing(old, 3), f"{now} in {unknown.mean():.0%} of rows")
 
 
 def _quantiles(values: Floats, shares: list[float]) -> list[float]:
@@ -288,6 +312,7 @@ def _quantiles(values: Floats, shares: list[float]) -> list[float]:
         return []
     inner = min(LEAST_IN_TAIL / len(values), 0.5)
     found, width = np.quantile(values, np.clip(shares, inner, 1 - inner)), np.ptp(values) or np.inf
+    # Two significant digits, or more where the values lie close together.
     steps = np.minimum(np.where(found == 0, 1, np.abs(found)), width)
     return [
         round(float(v), 1 - int(np.floor(np.log10(s)))) for v, s in zip(found, steps, strict=True)

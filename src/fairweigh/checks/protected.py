@@ -15,6 +15,7 @@ from fairweigh.files.frames import read_values
 from fairweigh.files.spelling import POSTCODE, key_of, merged, words_of
 
 SHOWS = "it shows"  # starts the reason for leaving out a protected column
+PLACE = "it is a place, and this fit uses groups"
 MOST_CODES = 30
 LEAST_COMPARED, MOST_COMPARED = 30, 2000  # rows, to find a copy of the groups
 LEAST_AGREEMENT, LEAST_CORRELATION = 0.95, 0.999
@@ -25,15 +26,15 @@ class AttributeWords(NamedTuple):
 
     names: str  # of the attribute
     groups: str  # of its groups, which mean nothing else
-    homonyms: str  # of its groups, and of other things too
+    homonyms: str  # of its groups and of other things too, which count among values only
 
 
 _ATTRIBUTES = {
     "sex or gender": AttributeWords(
         r"\w*(?<!es|us|le|ni)sex[eo]?|\w*ge?nde?r|gender\w+|geschlecht|g[eé]nero|m f",
         r"\w*female|(?:is|sex)?male|wom[ae]n|non ?binary|masculine?o?|f[eé]m[ei]nine?o?|homme|femme"
-        "|hombre|mujer|m[aä]nnlich|weiblich|mrs?|she",
-        "m[ae]n|boy|girl|mann|frau|ms|miss|he",
+        "|hombre|mujer|m[aä]nnlich|weiblich",
+        "m[ae]n|boy|girl|mann|frau|mrs?|ms|miss|s?he",
     ),
     "race or ethnicity": AttributeWords(
         r"race|racial|rac ?(?:1 p|blk|wht|asn|aian)|\w*ethnic\w*|ethn|ethnie|raza|ra[cç]a",
@@ -83,7 +84,7 @@ def find_group_proxies(X: pd.DataFrame, data: Dataset) -> Iterator[Finding]:
                 yield Finding(name, "protected", f"{SHOWS} a group's probability")
     for name, values in X.items() if data.attributes else ():
         if is_place(name, values) or (data.place is not None and _is_same(values, data.place)):
-            yield Finding(name, "protected", "it is a place, and this fit uses groups")
+            yield Finding(name, "protected", PLACE)
 
 
 def protected_attribute(name: str, values: pd.Series) -> str | None:
@@ -104,7 +105,7 @@ def protected_attribute(name: str, values: pd.Series) -> str | None:
         is_race = attribute.startswith("race")
         named = "|".join([groups, _COLOURS] if is_race else [groups])
         estimate = is_race and re.search(_RACE_ESTIMATE, words)
-        if _name_groups(answers, groups, homonyms):
+        if _name_groups(answers, f"{groups}|{homonyms}") and not re.search("colou?r", words):
             return attribute
         if (estimate or _names_a_probability(words, names, named)) and _are_shares(name, values):
             return attribute
@@ -145,14 +146,17 @@ def _are_few(values: pd.Series) -> bool:
     return len(answers) == 2 or (len(answers) > 2 and common and not has_fractions(values))
 
 
-def _name_groups(answers: pd.Series, groups: str, homonyms: str) -> bool:
-    """Whether most rows name a group, and not only as white and black may name paints."""
-    words = answers.index.astype(str).str.replace("_", " ")
-    if len(answers) < 2 or not any(re.search(rf"\b(?:{groups})\b", key) for key in words):
+def _name_groups(answers: pd.Series, groups: str) -> bool:
+    """Whether most rows name one of several groups."""
+    if len(answers) > 3 * MOST_CODES:
         return False
-    named = [bool(re.match(rf"(?:not? |non.)?(?:{groups}|{homonyms})\b", key)) for key in words]
-    short = np.array([len(key.split()) <= 6 for key in words])
-    return bool(len(answers) <= 3 * MOST_CODES and answers[short & named].sum() > answers.sum() / 2)
+    pattern = re.compile(rf"(?:not? |non.)?(?:{groups})\b")
+    named = answers[
+        np.array([bool(pattern.match(k.replace("_", " "))) for k in answers.index], bool)
+    ]
+    # White and black are most of any list of paints, but hardly ever nine in ten.
+    least = 0.9 if set(named.index) <= {"white", "black"} else 0.5
+    return bool(len(named) > 1 and named.sum() > least * answers.sum())
 
 
 def _names_a_probability(words: str, names: str, groups: str) -> bool:

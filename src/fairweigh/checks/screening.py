@@ -6,15 +6,16 @@ import pandas as pd
 
 from fairweigh.checks.coverage import find_uneven
 from fairweigh.checks.finding import NumberedColumn, reasons_of
-from fairweigh.checks.identifiers import find_identifiers
+from fairweigh.checks.identifiers import IDENTIFIER, find_identifiers
 from fairweigh.checks.leaks import find_leaks
-from fairweigh.checks.protected import SHOWS, find_group_proxies, find_protected
+from fairweigh.checks.protected import PLACE, SHOWS, find_group_proxies, find_protected
 from fairweigh.common.errors import listing, missing_column
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import UNKNOWN, Codes
 from fairweigh.files.spelling import Names
 
 MOST_NAMED = 30  # columns, for one reason
+KEEP = " To use such a column on purpose, list it under `keep`."
 
 
 def screen(
@@ -44,12 +45,11 @@ def left_out_notes(left_out: Mapping[str, str]) -> Iterator[str]:
     for name, why in left_out.items():
         by_reason.setdefault(SHOWS if why.startswith(SHOWS) else why, []).append(name)
     if protected := by_reason.pop(SHOWS, None):
-        yield (
-            f"Left out, for showing a protected attribute: {listing(protected, MOST_NAMED)}. "
-            "To use such a column on purpose, list it under `keep`."
-        )
-    if parts := [f"{listing(names, MOST_NAMED)} ({why})" for why, names in by_reason.items()]:
-        yield f"Left out of the inputs: {'; '.join(parts)}."
+        names = listing(protected, MOST_NAMED)
+        yield f"Left out, for showing a protected attribute: {names}.{KEEP}"
+    if parts := [f"{listing(some, MOST_NAMED)} ({why})" for why, some in by_reason.items()]:
+        may_keep = IDENTIFIER in by_reason or PLACE in by_reason
+        yield f"Left out of the inputs: {'; '.join(parts)}.{KEEP * may_keep}"
 
 
 def leak_notes(columns: Sequence[NumberedColumn], labels: Codes) -> Iterator[str]:
