@@ -82,9 +82,11 @@ def test_no_rows(model, X):
 
 @pytest.mark.parametrize("blank", [None, np.nan, pd.NA, ""])
 def test_missing_values_seen_only_now(model, X, blank):
-    scores = model.predict_proba(pd.DataFrame({name: [blank] for name in X}))
+    with pytest.warns(FairweighWarning, match="nothing but blanks"):
+        scores = model.predict_proba(pd.DataFrame({name: [blank] for name in X}))
     assert scores.sum() == pytest.approx(1)
-    np.testing.assert_array_equal(scores, model.predict_proba(X[:0].reindex([0])))
+    with pytest.warns(FairweighWarning, match="nothing but blanks"):
+        np.testing.assert_array_equal(scores, model.predict_proba(X[:0].reindex([0])))
 
 
 def test_a_few_unseen_values_pass_and_many_earn_one_warning(model, X):

@@ -81,7 +81,7 @@ def test_reasons_are_the_largest_pushes_toward_the_decision(model, X):
     pushes = model.explain(rows).mul(np.where(model.predict(rows) == "yes", 1, -1), axis=0)
     reasons = model.reasons(rows, 7)
     assert list(reasons) == [f"reason_{place}" for place in range(1, 8)]
-    assert (reasons.dtypes == "str").all()
+    assert (reasons.dtypes == pd.Series(dtype="str").dtype).all()
     for label, row in pushes.iterrows():
         # After the first, each must be worth 2.5 points of score, and a twentieth of them all.
         matters = row >= max(0.025, 0.05 * row.clip(lower=0).sum())

@@ -168,7 +168,8 @@ def _are_alike(pairs: Pairs, values: Floats, labels: Codes) -> bool:
 
 def _hashed(values: Floats) -> Hashes:
     salts = np.random.default_rng(0).integers(2**62, size=(len(values), 1), dtype=np.uint64)
-    return np.asarray(pd.util.hash_array(values.ravel()).reshape(values.shape) * (2 * salts + 1))
+    cells = values.ravel() + 0.0  # which makes -0.0 the same as 0.0
+    return np.asarray(pd.util.hash_array(cells).reshape(values.shape) * (2 * salts + 1))
 
 
 def _matches(hashes: np.ndarray) -> float:

@@ -142,7 +142,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     names = column_names(X)
     if not isinstance(X, pd.DataFrame):
         if hasattr(X, "__arrow_c_stream__") and names:
-            X = pd.DataFrame.from_arrow(X)
+            X = pa.table(X).to_pandas()
         else:
             from sklearn.utils.validation import check_array  # slow to import
 

@@ -29,6 +29,7 @@ def _traced(module: nn.Module, example: Tensor) -> onnx.ModelProto:
             program = torch.onnx.export(
                 module,
                 (example,),
+                dynamo=True,
                 dynamic_shapes=[{0: "rows"}],
                 opset_version=OPSET,
                 verbose=False,

@@ -184,7 +184,8 @@ class FairModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         It finds other units, blanks, lost zeros and new codes. A subgroup or a drift passes.
         """
-        return pd.DataFrame(self.find_changes(X, **given), columns=Change._fields)
+        found = [(one.column, one.then, one.now) for one in self.find_changes(X, **given)]
+        return pd.DataFrame(found, columns=["column", "then", "now"])
 
     def find_changes(self, X: Any, **given: Any) -> list[Change]:
         """The same, as a list."""
