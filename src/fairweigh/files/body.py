@@ -156,7 +156,7 @@ def _ragged(row: SheetRow, width: int, file: str) -> InputError:
     )
 
 
-class LabelledRows(NamedTuple):
+class PossibleTotal(NamedTuple):
     """The rows that have one label like a total's, as the first of them shows."""
 
     row: SheetRow
@@ -200,7 +200,7 @@ def _labelled_totals(block: RowBlock, file: str) -> Mask:
             continue
         codes = np.unique(codes[named], return_inverse=True)[1]
         verdicts = [
-            one.is_total(len(named)) for one in _labelled_rows(block, position, named, codes)
+            one.is_total(len(named)) for one in _possible_totals(block, position, named, codes)
         ]
         found[named] |= np.array([verdict is True for verdict in verdicts])[codes]
         doubtful[named] |= np.array([verdict is None for verdict in verdicts])[codes]
@@ -232,9 +232,9 @@ def _in_doubt(number: int, file: str, why: str) -> InputError:
     )
 
 
-def _labelled_rows(
+def _possible_totals(
     block: RowBlock, position: int, named: Mask, codes: Codes
-) -> Iterator[LabelledRows]:
+) -> Iterator[PossibleTotal]:
     """One for each label of the `named` rows, which `codes` number from 0."""
     ordinary, rows = np.flatnonzero(~named), np.flatnonzero(named)
     _, first, counts = np.unique(codes, return_index=True, return_counts=True)
@@ -248,7 +248,7 @@ def _labelled_rows(
     evidence = np.where(adding_up, np.bincount(codes, sums), 0)
     for i, (row, above) in enumerate(zip(block.rows(places), neighbours, strict=True)):
         label, at_an_end = row.cells[position].strip(), not ordinary[0] < places[i] < ordinary[-1]
-        yield LabelledRows(row, label, above, counts[i], at_an_end, int(evidence[i]), bool(prose))
+        yield PossibleTotal(row, label, above, counts[i], at_an_end, int(evidence[i]), bool(prose))
 
 
 def _sums(block: RowBlock, named: Mask) -> Codes:
