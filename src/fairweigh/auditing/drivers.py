@@ -33,6 +33,8 @@ MOST_COLUMNS = 400
 ROWS_PER_COLUMN = 10  # With fewer, curves would fit noise, and the groups along with it.
 MOST_INPUTS = 25
 MOST_PIECES = 6
+# Drivers come unasked, and the group model's work grows with the square of its groups.
+MOST_ESTIMATED_GROUPS = 12
 
 
 def find_drivers(
@@ -51,6 +53,7 @@ def find_drivers(
     deviation of an input's effect on the score, as a share of the sum over all inputs. An input
     that `follows_score` either decides the score alone, or is the model's output and no input.
     """
+    attributes = [g for g in attributes if g.model is None or len(g.names) <= MOST_ESTIMATED_GROUPS]
     sampled = np.arange(len(data)) if sampled is None else sampled
     usable, has_group = np.zeros(len(data), bool), np.zeros(len(data), bool)
     usable[published] = np.isfinite(scores[published]) & bool(attributes)

@@ -62,7 +62,7 @@ class GapExplanation:
         terms: `AuditResult.explained`: the raw gap, each control's part, and the unexplained rest.
         gaps: `AuditResult.adjusted_gaps`: a row for each group and outcome, with its verdict.
         controls: How each control was read, such as "a number".
-        means: Each amount's mean, among everyone who has one.
+        means: Each outcome's mean, among everyone who has one.
         unmeasured: The outcomes in which no two groups could be compared.
         left_out: By outcome and attribute, the groups that are too small to be compared.
     """
@@ -266,9 +266,8 @@ def _verdict(straight: float, margin: float, curved: float, curved_margin: float
     if np.isnan(straight):
         return NOT_MEASURABLE
     found = np.sign(straight) * (abs(straight) > margin)
-    found_curved = np.sign(curved) * (
-        abs(curved) > max(curved_margin, LEFT_BY_CURVES * abs(straight))
-    )
+    curved_margin = max(curved_margin, LEFT_BY_CURVES * abs(straight))
+    found_curved = np.sign(curved) * (abs(curved) > curved_margin)
     if found != found_curved and curves_matter(straight, curved):
         return UNCLEAR
     return REMAINS if found else NONE_FOUND

@@ -45,14 +45,14 @@ class Moments:
 
     @classmethod
     def of(cls, design: DesignMatrix, membership: Membership, sample: RegressionRows) -> "Moments":
-        sums, products = 0.0, 0.0
+        sums, products = np.zeros(1 + design.width), np.zeros((design.width, design.width))
         for rows in sample.blocks():
             block, members = design.block(rows), sample.weighted(membership(rows), rows)
             weights = members.sum(axis=0)
-            sums += np.column_stack([members.sum(axis=1), members @ block.T])
+            sums = sums + np.column_stack([members.sum(axis=1), members @ block.T])
             # NumPy multiplies a matrix by its own transpose in half the time.
             products += block @ (block if (weights == 1).all() else block * weights).T
-        return cls(np.asarray(sums), np.asarray(products), design.owners, len(design.factors))
+        return cls(sums, products, design.owners, len(design.factors))
 
     @property
     def sizes(self) -> Floats:
@@ -71,7 +71,7 @@ class Moments:
     def total(self) -> Floats:
         """The same around the mean of everyone."""
         totals = self.sums[:, 1:].sum(axis=0)
-        return self.products - np.outer(totals, totals) / self.sizes.sum()
+        return np.asarray(self.products - np.outer(totals, totals) / self.sizes.sum())
 
     @cached_property
     def _scatter(self) -> Floats:
@@ -192,7 +192,7 @@ def decompose(
         for group, moves in influence.of(design.block(rows), members):
             squares[group] += sample.sum_of_squares(moves, rows)
         squared_sizes += sample.sum_of_squares(members, rows)
-        headcount, is_member = sample.headcount.take(rows), 1 * members.any(axis=0)
+        headcount, is_member = sample.headcount.take(rows), np.asarray(members.any(axis=0), np.intp)
         counted += headcount.records(is_member, 2)[1], headcount.people(is_member, 2)[1]
     rows_counted, people = counted
     parameters = np.r_[groups, np.full(moments.factors + 1, groups + moments.rank)]
@@ -221,7 +221,7 @@ class _Influence:
         self.term_means = moments.means @ moments.contrasts.T
         factor_means, groups = moments.means[:, :-1], np.eye(len(moments.sizes))
         self.matrices = {}
-        for group in np.delete(np.arange(len(groups)), reference):
+        for group in np.delete(np.arange(len(groups)), reference).tolist():
             difference = factor_means[group] - factor_means[reference]
             gradient = moments.by_term(difference) @ moments.inverse
             on_shares = self.term_means.T * (groups[reference] - groups[group])

@@ -170,4 +170,4 @@ class RegressionRows:
         if persons is not None:
             firsts = np.flatnonzero(np.diff(persons[rows], prepend=-1))
             values = weighted = np.add.reduceat(weighted, firsts, axis=-1)
-        return np.asarray(np.vecdot(weighted, values))
+        return np.asarray(np.einsum("ij,ij->i", weighted, values))

@@ -68,6 +68,7 @@ def points_against_outcome(model: FairAdjuster, data: Dataset) -> pd.DataFrame:
     known = data.take(labelled[:: 1 + len(labelled) // MOST_LABELLED_ROWS])
     is_good = np.asarray(known.labels == model.pos_label_, np.intp)
     features, table = model.features_, model.points_table(model.rule_.point)
+    assert features is not None  # an adjuster always has a table
     by_column = table.by_column(features, features.encode(known.features))
     rows = []
     for name, points in zip(features.kinds, by_column.T, strict=True):
