@@ -29,7 +29,7 @@ from fairweigh import FairClassifier
 from fairweigh.data.rows import take
 from fairweigh.experiments.jobs import features_of
 from fairweigh.files.images import read_image_folder
-from fairweigh.methods.last_layer import AFR, DFR, JTT, LabelledRows
+from fairweigh.methods.last_layer import AFR, DFR, JTT, LayerRows
 from fairweigh.modalities.cache import cached_features
 from fairweigh.modalities.choosing import modality_of
 from fairweigh.modalities.sharing import sharing
@@ -149,7 +149,7 @@ class Contest:
         peers += [(f"DFR, {told.sum()} known", *PEERS["DFR"], told) for told in (known, labelled)]
         for name, method, settings, told in peers:
             codes = groups.where(told, -1).to_numpy(int)[labelled, None]
-            rows = LabelledRows(inputs, labels, np.ones(len(labels)), codes, class_weights)
+            rows = LayerRows(inputs, labels, np.ones(len(labels)), codes, class_weights)
             for options in grid(name, settings):
                 layer = rows.regression(method.emphasis(rows, options), options["ridge"])
                 yield name, options, (layer(asked) + np.log(class_weights)).argmax(axis=1) == 1
@@ -213,11 +213,12 @@ def contest_on(title, X, truth, options, most, **settings):
 
 
 def posts(options):
-    table = pd.read_parquet(options.posts or Path(options.data, "hatexplain/hatexplain.parquet"))
+    table = pd.read_parquet(Path(options.data, "hatexplain/hatexplain.parquet"))
     about = {name: table[column] == name for column, names in TARGETS.items() for name in names}
     truth = pd.DataFrame({"hate speech": table["label"] == "hatespeech", **about})
-    settings = {"text": ["comment"], "encoder": options.encoder}
-    contest_on("HateXplain", table[["comment"]], truth, options, 7 * options.rows // 3, **settings)
+    contest_on(
+        "HateXplain", table[["comment"]], truth, options, 7 * options.rows // 3, text=["comment"]
+    )
 
 
 def rare_labels(options):
@@ -272,13 +273,11 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(parts), help=" ".join(parts))
     parser.add_argument("--celeba", metavar="FOLDER", help="CelebA, in its official layout")
     parser.add_argument("--data", metavar="FOLDER", help="the public tables and HateXplain")
-    parser.add_argument("--posts", metavar="FILE", help="HateXplain, if it is elsewhere")
     parser.add_argument("--features", metavar="FOLDER", help="keeps the encoders' outputs")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--top-k", action="store_true", help="try that loss, in the peers' place")
     parser.add_argument("--rows", type=int, default=ROWS, help="to train on")
     parser.add_argument("--tasks", type=int, help="take only so many, for a trial")
-    parser.add_argument("--encoder", help="for the posts")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     with cached_features(options.features):

@@ -94,6 +94,12 @@ RUNS = {
         "Adult and unrelated posts, 16% # # #",
         "sentence-transformers #",
     ],
+    "worst_group.py faces tables hiding --celeba {celeba} --rows 120 --tasks 1 --seeds 0": [
+        "Blond_Hair by Male",
+        "Ours, blind # # # # #",
+        "AFR .*} # # # #",
+        "adult sex ordinary # # # #",
+    ],
 }
 # These take seconds on any input and have their own tests, so only their arguments are checked.
 SLOW_COMMANDS = {"compare", "demo", "export"}
@@ -113,6 +119,7 @@ def celeba(tmp_path_factory):
             rng.integers(150, size=(32, 32, 3)) + 100 * bands.to_numpy().repeat(8)[:, None, None]
         )
         Image.fromarray(pixels.astype(np.uint8)).save(folder / "img_align_celeba" / file)
+    has = has.assign(Blond_Hair=has["Bald"], Wearing_Necklace=has["Young"])
     attributes = (2 * has - 1).to_csv(sep=" ", index_label=False)
     (folder / "list_attr_celeba.txt").write_text(f"200\n{attributes}")
     parts = pd.Series([0] * 140 + [2] * 60, files)

@@ -9,7 +9,7 @@ from torch import nn
 import fairweigh
 from fairweigh import FairClassifier, InputError
 from fairweigh.methods import Method
-from fairweigh.methods.last_layer import AFR, DFR, JTT, LabelledRows
+from fairweigh.methods.last_layer import AFR, DFR, JTT, LayerRows
 from fairweigh.risk.linear import softmax
 from fairweigh.risk.teacher import assign_folds
 
@@ -33,7 +33,7 @@ def worst_cell(model):
 @pytest.fixture
 def rows():
     X, y, group = people(400, 0)
-    return LabelledRows(X.to_numpy(), y, np.ones(400), group[:, None], np.ones(2))
+    return LayerRows(X.to_numpy(), y, np.ones(400), group[:, None], np.ones(2))
 
 
 def reference(rows, kept=slice(None), weights=None):

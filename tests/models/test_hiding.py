@@ -1,14 +1,18 @@
 """`hide_groups`: no linear model can read the groups from the embedding."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
 import fairweigh
 from fairweigh import FairClassifier, FairweighWarning, InputError
+from fairweigh.cli import app
 from fairweigh.models.hiding import Eraser
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairweigh.FairweighWarning")
@@ -95,3 +99,15 @@ def test_it_needs_groups_and_the_default_method():
         FairClassifier(hide_groups=True).fit(X, y)
     with pytest.raises(InputError, match="no use for `hide_groups`"):
         FairClassifier(hide_groups=True, method="dfr").fit(X, y, sensitive_features=group)
+
+
+def test_the_command_reports_the_auc(tmp_path):
+    X, y, group = people(1500, 0)
+    X.assign(repaid=y, sex=group).to_csv(tmp_path / "rows.csv", index=False)
+    options = "--label repaid --sensitive sex --hide-groups --out"
+    command = ["train", str(tmp_path / "rows.csv"), *options.split(), str(tmp_path / "model")]
+    assert "--learn-from-groups" in CliRunner().invoke(app, command).output
+    CliRunner().invoke(app, [*command, "--learn-from-groups"])
+    sections = json.loads((tmp_path / "model" / "report.json").read_text())["sections"]
+    (row,) = sections["hiding"]["blocks"][0]["rows"]
+    assert row["before"] > row["counted"] + 0.05

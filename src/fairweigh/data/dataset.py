@@ -322,23 +322,6 @@ class Dataset:
         codes = [column.array.codes for _, column in self.groups.items()]
         return np.array(codes, dtype=np.intp).reshape(len(codes), len(self)).T
 
-    def group_names(self, attribute: str) -> pd.Index:
-        """Its known groups, and then any others that have probabilities."""
-        known = self.groups[attribute].cat.categories if attribute in self.groups else pd.Index([])
-        estimated = self.probabilities.get(attribute, pd.DataFrame()).columns
-        return pd.Index([*known, *estimated]).unique()
-
-    def group_probabilities(self, attribute: str) -> Floats:
-        """(rows, groups): 1 for a row's known group, and NaN if nothing is known of it."""
-        table = self.probabilities.get(attribute, pd.DataFrame(index=range(len(self))))
-        known = self.groups.get(attribute, pd.Series(np.nan, table.index)).astype("category").cat
-        names = self.group_names(attribute)
-        probabilities = np.array(table.reindex(columns=names, fill_value=0), dtype=float)
-        probabilities[~(probabilities.sum(axis=1) > 0)] = np.nan
-        codes = known.codes.to_numpy()
-        probabilities[codes >= 0] = np.eye(len(names))[codes[codes >= 0]]
-        return probabilities
-
 
 def read_people(ids: pd.Series) -> pd.Series:
     """A code from 0 for each person. A row with no ID is a person of its own.

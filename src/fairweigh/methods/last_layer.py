@@ -24,7 +24,7 @@ from fairweigh.training.task import Task
 
 
 @dataclass(frozen=True)
-class LabelledRows:
+class LayerRows:
     features: Floats  # (rows, width)
     labels: Codes  # with every class among them
     weights: Floats
@@ -75,7 +75,7 @@ class LastLayer(Supervised):
 
     @staticmethod
     @abstractmethod
-    def emphasis(rows: LabelledRows, options: Mapping[str, Any]) -> Floats:
+    def emphasis(rows: LayerRows, options: Mapping[str, Any]) -> Floats:
         """How much each row counts beside the others of its class."""
 
     def finish(self) -> Learned:
@@ -84,7 +84,7 @@ class LastLayer(Supervised):
         features = self.inputs(places, width).numpy()[:, -modality.feature_width :]
         known = (part[places].numpy() for part in (task.labels, task.weights, task.groups))
         labels, weights, groups = known
-        rows = LabelledRows(features, labels, weights, groups, task.class_weights)
+        rows = LayerRows(features, labels, weights, groups, task.class_weights)
         slopes, offsets = rows.regression(self.emphasis(rows, self.options), self.options["ridge"])
         return Learned(Linear(np.pad(slopes, [(width - len(slopes), 0), (0, 0)]), offsets))
 
@@ -95,7 +95,7 @@ class JTT(LastLayer):
     defaults: ClassVar[dict[str, Any]] = {**LastLayer.defaults, "ridge": 3.0, "upweight": 3.0}
 
     @staticmethod
-    def emphasis(rows: LabelledRows, options: Mapping[str, Any]) -> Floats:
+    def emphasis(rows: LayerRows, options: Mapping[str, Any]) -> Floats:
         scores = rows.first_scores(options["ridge"], np.ones(len(rows.labels), bool))
         return np.where(scores.argmax(axis=1) == rows.labels, 1.0, options["upweight"])
 
@@ -110,7 +110,7 @@ class AFR(LastLayer):
     defaults: ClassVar[dict[str, Any]] = {**LastLayer.defaults, "ridge": 1.0, "gamma": 2.0}
 
     @staticmethod
-    def emphasis(rows: LabelledRows, options: Mapping[str, Any]) -> Floats:
+    def emphasis(rows: LayerRows, options: Mapping[str, Any]) -> Floats:
         folds, on_truth = assign_folds(rows.labels), np.zeros(len(rows.labels))
         for fold in np.unique(folds[folds != ALWAYS_TRAIN]):
             held = folds == fold
@@ -137,7 +137,7 @@ class DFR(LastLayer):
             )
 
     @staticmethod
-    def emphasis(rows: LabelledRows, options: Mapping[str, Any]) -> Floats:
+    def emphasis(rows: LayerRows, options: Mapping[str, Any]) -> Floats:
         cells = np.unique(np.c_[rows.labels, rows.groups], axis=0, return_inverse=True)[1].ravel()
         return np.asarray(_has_groups(rows.groups) / np.bincount(cells, rows.weights)[cells])
 

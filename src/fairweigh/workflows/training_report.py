@@ -81,6 +81,7 @@ def training_report(
     ]
     new_models = [*new_model_blocks(comparison.audit.published, comparison.new_models)]
     closing = [
+        Section("hiding", "Groups hidden in the embedding", [*_hiding(model)]),
         Section("embedding", "New models on the embedding", new_models),
         Section("training", "Training curves", [*_curves(model.history_)]),
         Section("views", "What training sees", [*_views(model, prepared)] if show_views else []),
@@ -391,6 +392,25 @@ def _columns(model: FairModel, prepared: Prepared) -> Iterator[Block]:
     if uses:
         rows = [{"use": use, "columns": names} for use, names in uses.items()]
         yield Table("", [Column("use", "Use"), Column("columns", "Columns")], rows)
+
+
+def _hiding(model: FairModel) -> Iterator[Block]:
+    if not (aucs := model.data_.get("group_auc")):
+        return
+    columns = [
+        Column("attribute", "Attribute"),
+        Column("group", "Group"),
+        Column("before", "Before", ".2f"),
+        Column("counted", "After, counted", ".2f"),
+        Column("expected", "After, expected", ".2f"),
+    ]
+    yield Table("AUC of a linear model that looks for each group", columns, aucs, brief=True)
+    yield Text(
+        "Counted figures are from training rows of known group that an erasure was made without, "
+        "and expected ones from the doubt in the model of the groups. Trees and other models that "
+        "are not linear can still find groups.",
+        "note",
+    )
 
 
 def _curves(history: pd.DataFrame) -> Iterator[Block]:
