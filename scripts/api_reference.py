@@ -87,7 +87,7 @@ def signature(name: str, thing: Any) -> str:
 
 def as_markdown(paragraph: str) -> str:
     if paragraph.startswith(">>>"):
-        return f"```pycon\n{paragraph}\n```"
+        return f"```\n{paragraph}\n```"
     if not (found := FIELDS.fullmatch(paragraph)):
         return paragraph
     heading, body = found[1], textwrap.dedent(found[2])
