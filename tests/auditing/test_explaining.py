@@ -173,7 +173,7 @@ def test_the_finding_leads_with_the_gap_that_affects_the_most_people():
     few = table.index[table["race"] == "a"][:100]
     table.loc[few, "race"], table.loc[few, "rate"] = "c", table.loc[few, "rate"] + 1.5
     result = fairweigh.audit(sensitive_features=table["race"], amounts=table["rate"])
-    assert 'between "b" and "a"' in text_of(result)
+    assert 'higher for "b" than for "a"' in text_of(result)
     assert 'also a gap for "c"' in text_of(result)
 
 

@@ -49,7 +49,7 @@ def find_drivers(
     """For each group, the inputs in order of their part in its gap from the reference group.
 
     `table` has the inputs of all the rows, or of those `sampled`. Only `published` rows are used.
-    `share` is a part over the `gap`, where that is surely not zero. `importance` is the standard
+    `share` is a part over the `gap`, where that is beyond chance. `importance` is the standard
     deviation of an input's effect on the score, as a share of the sum over all inputs. An input
     that `follows_score` either decides the score alone, or is the model's output and no input.
     """
@@ -133,7 +133,8 @@ def _ranked(split: SplitGaps, curves: Sequence[Factor]) -> Iterator[dict[str, An
     importance = deviations / (deviations.sum() or 1)
     for place, group in split.compared():
         gap, parts = split.fit.values[place, RAW], split.fit.values[place, PARTS]
-        is_sure = abs(gap) > margins[place, RAW]
+        # Blurred groups scale the gap and its parts alike, so only chance puts shares in doubt.
+        is_sure = abs(gap) > margins[place, RAW] - split.bias[place, RAW]
         toward_gap = parts * np.sign(gap) if is_sure else np.abs(parts)
         for position in np.argsort(-toward_gap, kind="stable"):
             part, margin = parts[position], margins[place, PARTS][position]

@@ -83,6 +83,7 @@ def points_against_outcome(model: FairAdjuster, data: Dataset) -> pd.DataFrame:
 
 def drivers_section(changes: DriverChanges | None) -> Section:
     blocks: list[Block] = []
+    gaps = []
     if changes is not None:
         keys = ["attribute", "group", "input"]
         merged = (
@@ -90,10 +91,10 @@ def drivers_section(changes: DriverChanges | None) -> Section:
             for ranked in widest_gaps(changes.before)
         )
         gaps = [both for both in merged if len(both)]
-        blocks += _against(changes.against, gaps)
         blocks += [Text(INTRODUCTION)] if gaps else []
-        blocks += [*map(_chart, gaps), *map(_table, gaps)]
-    return Section("drivers", "Which inputs drive the gap, before and after", blocks)
+        blocks += [*map(_chart, gaps), *_against(changes.against, gaps), *map(_table, gaps)]
+    title = "Which inputs drive the gap, before and after" if gaps else "Points to review"
+    return Section("drivers", title, blocks)
 
 
 def _largest(both: pd.DataFrame) -> pd.DataFrame:

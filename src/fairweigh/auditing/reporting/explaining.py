@@ -17,7 +17,7 @@ from fairweigh.auditing.explaining import (
     curves_matter,
     overlap_warnings,
 )
-from fairweigh.auditing.words import Row
+from fairweigh.auditing.words import Row, likely
 from fairweigh.common.errors import listing
 from fairweigh.report import (
     Block,
@@ -132,47 +132,64 @@ def number_style(largest: float) -> str:
     return f"z,.{max(0, 2 - math.floor(math.log10(largest or 1)))}f"
 
 
-def _finding(row: Row, controls: Sequence[str], style: str) -> str:
+def _difference(value: float, style: str) -> str:
+    """
+    >>> _difference(-0.046, "points"), _difference(1250, ",.0f")
+    ('4.6 points lower', '1,250 higher')
+    """
     unit = " points" if style == "points" else ""
+    return f"{shown(abs(value), style)}{unit} {'lower' if value < 0 else 'higher'}"
 
-    def likely(term: str) -> str:
-        ends = (shown(row[f"{term}_{end}"], style) for end in ("low", "high"))
-        return f"(likely {' to '.join(ends)})"
 
-    def gap(term: str) -> str:
-        return f"{shown(row[term], style)}{unit} {likely(term)}"
+def _likely(low: float, high: float, style: str) -> str:
+    """
+    >>> _likely(-0.06, -0.03, "points"), _likely(-0.02, 0.01, "points")
+    ('(likely 3.0 to 6.0)', '(likely 2.0 lower to 1.0 higher)')
+    """
+    if low < 0 < high:
+        return f"(likely {shown(-low, style)} lower to {shown(high, style)} higher)"
+    return likely(*sorted((abs(low), abs(high))), style=style)
 
-    groups = f'"{row["group"]}" and "{row["reference"]}"'
-    opening = f"By {row['attribute']}, the gap in {row['outcome']} between {groups} is {gap('raw')}"
-    if not controls:
-        chance = "" if row["verdict"] == REMAINS else f" That {_doubt(row)}."
-        return f"{opening}, or {row['raw_standardised']:z.2f} standard deviations.{chance}"
-    held = f"people alike in {listing(controls, 4)}"
-    if row["verdict"] == NOT_MEASURABLE:
-        return f"{opening}. The two groups have no {held}."
-    sentences = f"{opening}. Among {held}, it is {gap('unexplained')}"
-    curved = f"{shown(row['curved'], style)}{unit} if the controls' effects may bend"
-    if row["verdict"] == UNCLEAR:
-        return f"{sentences}, but {curved}. So it is unclear whether a gap is left."
-    if row["verdict"] == NONE_FOUND:
-        return f"{sentences}, which {_doubt(row)}."
-    if curves_matter(row["unexplained"], row["curved"]):
-        return f"{sentences}, or {curved}."
-    share = row["unexplained"] / row["raw"] if row["raw_low"] * row["raw_high"] > 0 else math.nan
-    return (
-        f"{sentences}: {share:.0%} of the gap is unexplained."
-        if 0 < share <= 1
-        else f"{sentences}."
+
+def _finding(row: Row, controls: Sequence[str], style: str) -> str:
+    raw, left = (_difference(row[term], style) for term in (RAW_TERM, UNEXPLAINED_TERM))
+    raw_range, left_range = (
+        _likely(row[f"{term}_low"], row[f"{term}_high"], style)
+        for term in (RAW_TERM, UNEXPLAINED_TERM)
     )
+    subject = "the selection rate" if row["outcome"] == SELECTION else f"the mean {row['outcome']}"
+    groups = f'for "{row["group"]}" than for "{row["reference"]}"'
+    opening = f"By {row['attribute']}, {subject} is {raw} {groups} {raw_range}"
+    if not controls:
+        doubt = "" if row["verdict"] == REMAINS else f" That {_doubt(row)}."
+        return f"{opening}, which is {abs(row['raw_standardised']):.2f} standard deviations.{doubt}"
+    alike = f"people alike in {listing(controls, 5)}"
+    if row["verdict"] == NOT_MEASURABLE:
+        return f"{opening}. The two groups have no {alike}."
+    return f"{opening}. Among {alike}, it is {left} {left_range}{_conclusion(row, style)}"
+
+
+def _conclusion(row: Row, style: str) -> str:
+    """Ends the sentence that gives the unexplained gap."""
+    curved = f"{_difference(row['curved'], style)} if the controls' effects may bend"
+    if row["verdict"] == UNCLEAR:
+        return f", but {curved}. So it is unclear whether a gap is left."
+    if row["verdict"] == NONE_FOUND:
+        return f", which {_doubt(row)}."
+    if curves_matter(row["unexplained"], row["curved"]):
+        return f", or {curved}."
+    if row["raw_low"] * row["raw_high"] > 0 and 0 < (share := row["unexplained"] / row["raw"]) <= 1:
+        return f", so {share:.0%} of the gap is unexplained."
+    return "."
 
 
 def _doubt(row: Row) -> str:
     """Why a gap is not sure."""
     if row["unexplained_low"] * row["unexplained_high"] > 0:
         return "could be chance, given the number of groups compared"
-    return (
-        "can't be told from zero with estimated groups" if row["estimated"] else "could be chance"
-    )
+    if row["estimated"]:
+        return "can't be told from zero with estimated groups"
+    return "could be chance"
 
 
 def _comparison(explanation: GapExplanation, gaps: pd.DataFrame) -> Iterator[Block]:
