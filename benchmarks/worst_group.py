@@ -116,7 +116,7 @@ class Contest:
         """Each method's name, setting and decisions: at every setting, or at the `chosen` one."""
 
         def grid(name, settings):
-            return [one for one in settings if not chosen or chosen[name] == str(one)]
+            return [one for one in settings if not chosen or chosen.get(name) == str(one)]
 
         def along_budgets(name, model):
             for budget in grid(name, BUDGETS):
@@ -148,6 +148,8 @@ class Contest:
         peers = [(name, *PEERS[name], known) for name in PEERS if name != "DFR"]
         peers += [(f"DFR, {told.sum()} known", *PEERS["DFR"], told) for told in (known, labelled)]
         for name, method, settings, told in peers:
+            if method is DFR and y[told].nunique() < 2:  # as in a tiny trial
+                continue
             codes = groups.where(told, -1).to_numpy(int)[labelled, None]
             rows = LayerRows(inputs, labels, np.ones(len(labels)), codes, class_weights)
             for options in grid(name, settings):

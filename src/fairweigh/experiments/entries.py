@@ -57,7 +57,7 @@ def successors(attributes: Iterable[str]) -> list[Entry]:
         return [{"ridge": value} for value in values]
 
     return [
-        Entry(JTT, "jtt", ridges(3.0, 1.0, 0.3)),
+        Entry(JTT, "jtt", ridges(3.0, 1.0, 10.0)),
         Entry(AFR, "afr", ridges(1.0, 3.0, 0.3)),
         *(Entry(f"DFR ({a})", "dfr", ridges(0.3, 1.0, 0.1), attribute=a) for a in attributes),
     ]
