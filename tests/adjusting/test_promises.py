@@ -40,8 +40,12 @@ def rates(model, people):
 
 
 def test_the_bound_trusts_labels_as_far_as_they_are_precise():
-    assert upper_bound(0.01, 0.02, prior_sd=0.01, sampling_sd=1e-9) == pytest.approx(0.03)
-    assert upper_bound(0.01, 0.02, prior_sd=0.004, sampling_sd=np.inf) == pytest.approx(0.012)
+    assert upper_bound(0.01, 0.02, prior_sd=0.01, sampling_sd=1e-9, caution=1) == pytest.approx(
+        0.03
+    )
+    assert upper_bound(0.01, 0.02, prior_sd=0.004, sampling_sd=np.inf, caution=1) == pytest.approx(
+        0.014
+    )
 
 
 def test_a_column_that_knows_more_than_the_score_is_not_free_to_push_against():

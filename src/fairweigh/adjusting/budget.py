@@ -16,7 +16,9 @@ MOST_BY_DEFAULT, SHARE_OF_GAIN = 0.01, 0.1
 # How far off the risk of a changed decision may be, in standard deviations of its outcome. A risk
 # learned from n labels is also off by 1/√n of one.
 RISK_ERROR = 0.025
-CAUTION = 0.5  # standard deviations, added to the loss
+# The standard deviations that are added to the loss. With groups, each fold's scorecard carries
+# noise from its own regression that the average is free of, so its loss is an overestimate already.
+CAUTION_BLIND, CAUTION_WITH_GROUPS = 1.0, 0.5
 
 
 class Loss(NamedTuple):
@@ -28,16 +30,15 @@ class Loss(NamedTuple):
     held_out_error: float | None  # the standard error of the loss on those labels
 
 
-def upper_bound(predicted: float, surprise: float, prior_sd: float, sampling_sd: float) -> float:
-    """A loss's posterior mean plus CAUTION deviations, with a normal prior and likelihood.
+def upper_bound(
+    predicted: float, surprise: float, prior_sd: float, sampling_sd: float, caution: float
+) -> float:
+    """A loss's posterior mean plus `caution` deviations, with a normal prior and likelihood.
 
     `surprise` is the loss that labels show, less the one that was predicted for them.
-
-    >>> upper_bound(0.01, surprise=0.02, prior_sd=0.004, sampling_sd=0.004)
-    0.0214...
     """
     weight = prior_sd**2 / (prior_sd**2 + sampling_sd**2 or 1)
-    return predicted + weight * surprise + CAUTION * prior_sd * sqrt(1 - weight)
+    return predicted + weight * surprise + caution * prior_sd * sqrt(1 - weight)
 
 
 class Accounts:
@@ -52,6 +53,7 @@ class Accounts:
         checked_risks = softmax(people.checked_logits + folds.corrections[people.checked])
         self._checked_gains = checked_risks * self._worth
         self._plain_hits, self._plain_surprises = self._on_labels(folds.plain)
+        self._caution = CAUTION_WITH_GROUPS if folds.regression else CAUTION_BLIND
         self._risk_error = sqrt(RISK_ERROR**2 + 1 / people.data.labelled.sum())
 
         plain, shares = folds.plain.decisions, people.shares
@@ -62,25 +64,24 @@ class Accounts:
     def loss(self, candidate: Candidate) -> Loss:
         rows = np.flatnonzero(candidate.decisions != self._folds.plain.decisions)
         before, after = self._folds.plain.decisions[rows], candidate.decisions[rows]
-        shares, given_up, won = (
-            self._folds.people.shares[rows],
-            self._gains[rows, before],
-            self._gains[rows, after],
-        )
+        shares = self._folds.people.shares[rows]
+        given_up, won = self._gains[rows, before], self._gains[rows, after]
         expected = float(shares @ (given_up - won))
         # A changed decision loses one class's worth, wins another's, or does neither.
         squares = given_up * self._worth[before] + won * self._worth[after]
         variances = np.maximum(squares - (given_up - won) ** 2, 0)
         prior_sd = self._risk_error * float(shares @ np.sqrt(variances))
         if not len(self._labels):
-            return Loss(expected, upper_bound(expected, 0, prior_sd, inf), None, None)
+            return Loss(
+                expected, upper_bound(expected, 0, prior_sd, inf, self._caution), None, None
+            )
 
         (hits, surprises), checked = self._on_labels(candidate), self._checked_shares
         surprise = float(checked @ (self._plain_surprises - surprises))
         sampling_sd = sqrt(shares @ variances * (checked @ checked))
         lost = self._plain_hits - hits
         error = float(np.linalg.norm(checked * (lost - checked @ lost)))
-        bound = upper_bound(expected, surprise, prior_sd, sampling_sd)
+        bound = upper_bound(expected, surprise, prior_sd, sampling_sd, self._caution)
         return Loss(expected, bound, float(checked @ hits), error)
 
     def _on_labels(self, candidate: Candidate) -> tuple[Floats, Floats]:

@@ -23,7 +23,7 @@ from fairweigh.stats.intervals import Rates
 
 RATE_NAMES = ("true_positive_rate", "false_positive_rate", "selection_rate")  # of each side
 FEWEST_MEASURED = 30  # known people in a group, or as many people's worth of probabilities
-PREDICTION_ERROR = 0.11  # the standard deviation of a predicted rate's error, in log-odds
+PREDICTION_ERROR = 0.07  # the standard deviation of a predicted rate's error, as a share of it
 CONFIDENCE = 1.645  # standard deviations, by which a target must be met
 UNINFORMED = 1.0  # the variance of a rate about which nothing is known
 SAMPLING_ONLY = Allowance(people=np.inf, shrink=0, stretch=0)
@@ -162,7 +162,9 @@ class RateCounter:
             for side in sorted({EVERYONE, *SIDES[self._goal.constraint]}):
                 hits, rows = masks[side] @ chosen, masks[side] @ people.sum(axis=0)
                 overall = hits.sum() / max(rows.sum(), 1e-12)
-                error = PREDICTION_ERROR * max(overall * (1 - overall), 1e-6)
+                # A gap in errors is the same whichever class is called the selected one.
+                scale = overall if side == EVERYONE else min(overall, 1 - overall)
+                error = PREDICTION_ERROR * max(scale, 1e-6)
                 variances = np.where(measured.is_predicted, error**2, UNINFORMED)
                 counted = counts.rate(*counts.terms(RATE_NAMES[side], selected))
                 predicted = hits / np.maximum(rows, 1e-12)
