@@ -2,7 +2,6 @@
 
 import hashlib
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -27,10 +26,9 @@ from fairweigh.auditing.searching import search
 from fairweigh.auditing.segments import PATTERN_COLUMNS, by_segment
 from fairweigh.auditing.suppression import FEWEST_SHOWN, Population, suppress
 from fairweigh.auditing.surveys import check_surveyed
-from fairweigh.common.errors import FairweighWarning, InputError, listing
+from fairweigh.common.errors import FairweighWarning, InputError
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.groups import Bins
-from fairweigh.data.labels import find_class
+from fairweigh.data.groups import Bins, reference_codes
 from fairweigh.data.selection import Selection, cut_alike
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.stats.cells import OutcomeCells
@@ -389,20 +387,11 @@ def _checksum(cells: OutcomeCells, attributes: list[Attribute]) -> str:
 
 
 def _references(given: Any, attributes: list[Attribute]) -> dict[str, str]:
-    """Each chosen group under its attribute. Only a dict need say which attribute that is."""
-    if given is None:
-        return {}
-    names = given if pd.api.types.is_list_like(given) else [given]
-    pairs = given.items() if isinstance(given, Mapping) else [(None, name) for name in names]
-    references = {}
-    for key, name in pairs:
-        among = [a for a in attributes if key is None or find_class(key, [a.name]) is not None]
-        found = [(a, code) for a in among if (code := find_class(name, a.groups)) is not None]
-        if not found:
-            groups = listing(group for one in among or attributes for group in one.groups)
-            raise InputError(f'`reference_group` is "{name}", but the groups are {groups}.')
-        for attribute, code in found:
-            if attribute.chances is None and attribute.group_sizes()[code] < FEWEST_SHOWN:
-                raise InputError(f'"{name}" has too few people to be the `reference_group`.')
-            references[attribute.name] = attribute.groups[code]
+    """Each chosen group's name, under its attribute."""
+    by_name, references = {attribute.name: attribute for attribute in attributes}, {}
+    for name, code in reference_codes(given, {a.name: a.groups for a in attributes}).items():
+        attribute, references[name] = by_name[name], by_name[name].groups[code]
+        if attribute.chances is None and attribute.group_sizes()[code] < FEWEST_SHOWN:
+            group = references[name]
+            raise InputError(f'"{group}" has too few people to be the `reference_group`.')
     return references
