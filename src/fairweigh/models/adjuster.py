@@ -385,7 +385,7 @@ class FairAdjuster(FairModel):
     def reference_scores(self) -> np.ndarray:
         """The scores (classes,) from which `explain` starts, which are the cut-off's."""
         score = expit(self._start())
-        return np.where(np.arange(2) == self.rule_.judged[0], score, 1 - score)
+        return np.array([1 - score, score] if self.rule_.judged[0] else [score, 1 - score])
 
     def explain(self, X: Any, scores: Any = None) -> pd.DataFrame:  # type: ignore[override]
         """Each column's share of `decide`'s score, less that class's `reference_scores()`."""

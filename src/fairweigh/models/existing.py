@@ -75,7 +75,7 @@ class ExistingModel:
 
         Asking for the decisions finds a tuned or fixed threshold wherever a model keeps it.
         """
-        classes = getattr(self.estimator, "classes_", ())
+        classes: Any = getattr(self.estimator, "classes_", ())
         if len(classes) != 2 or not hasattr(self.estimator, "predict"):
             return None
         lower = int((np.asarray(self.estimator.predict(self.X)).ravel() != classes[1]).sum())

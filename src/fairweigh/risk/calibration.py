@@ -54,7 +54,7 @@ class Calibration:
     def heights(self) -> Floats:
         """The log-odds at each knot."""
         rises = np.diff(self.knots) * self.slopes[:-1]
-        return self.offset + np.concatenate([[0.0], rises.cumsum()])
+        return np.cumsum([self.offset, *rises])
 
     @property
     def direction(self) -> int:

@@ -14,6 +14,7 @@ from fairweigh.checks.drift import MOST_ROWS, ChangeWarning
 from fairweigh.common.errors import InputError, listing
 from fairweigh.common.progress import track
 from fairweigh.files import Notation, TableFile, check_output, check_writable, write_table
+from fairweigh.files.inference import Kind
 from fairweigh.files.model_file import model_path
 from fairweigh.files.sampling import Reservoir
 from fairweigh.files.spelling import Names
@@ -117,7 +118,8 @@ def _apply(
         missing=[*(trained.get("missing") or ()), *(reading.missing or ())],
         date_format=reading.date_format or trained.get("date_format"),
     ).open(data)
-    kinds = dict.fromkeys(numbers, "number") | dict(source.kinds_for(model, out))
+    kinds: dict[str, Kind] = dict.fromkeys(numbers, "number")
+    kinds |= source.kinds_for(model, out)
     if score and score not in Names(source.columns):
         raise InputError(
             f'The existing model\'s scores are needed, and there is no column "{score}". '
