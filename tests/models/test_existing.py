@@ -86,6 +86,8 @@ def test_a_dict_is_a_record_with_the_types_of_training(X, y):
 def test_a_record_may_hold_its_score_or_come_with_it(X, y, old):
     model = plain(threshold=620).fit(X, y, scores=old.points[:2000])
     record = X.iloc[0].to_dict()
+    from_dicts = plain().fit(X.to_dict("records"), y, scores=old.points[:2000])
+    assert from_dicts.input_kinds_ == model.input_kinds_
     assert model.predict(record, scores=620).tolist() == ["yes"]
     assert model.predict([record | {"points": 619}, record | {"points": 620}]).tolist() == [
         "no",

@@ -17,6 +17,7 @@ from fairweigh.data.groups import Bins, read_groups
 from fairweigh.data.labels import class_array, classes_of, read_labels
 from fairweigh.data.probabilities import read_probabilities
 from fairweigh.data.rows import (
+    as_records,
     count_rows,
     has_fresh_index,
     is_indexed,
@@ -181,6 +182,7 @@ class Dataset:
     @classmethod
     def for_fit(cls, X: Any, y: Any, sample_weight: Any = None, **more: Any) -> Self:
         """As `read`, with what scikit-learn expects of a classifier's `fit`."""
+        X = as_records(X)
         if (rows := count_rows(X)) < 2:
             raise InputError(f"Training needs at least two rows, but X has {rows} sample(s).")
         if y is None:

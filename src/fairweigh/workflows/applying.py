@@ -75,9 +75,9 @@ def export_file(
 ) -> None:
     from fairweigh.export import export
 
+    check_writable(out, [model_path(saved)])
     if out.suffix.lower() not in (".onnx", ".sql"):
         raise InputError(f'The name of "{out}" must end in ".onnx" or ".sql".')
-    check_writable(out, [model_path(saved)])
     export(_moved(load(saved), max_accuracy_loss), out, dialect=dialect, table=table)
 
 
