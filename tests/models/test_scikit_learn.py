@@ -100,9 +100,8 @@ def test_groups_and_weights_are_routed(X, y):
         model = FairClassifier(random_state=0).set_score_request(sample_weight=True)
         model.set_fit_request(sensitive_features=True, sample_weight=True)
         scaler = StandardScaler().set_fit_request(sample_weight=False)
-        search = GridSearchCV(
-            make_pipeline(scaler, model), {}, cv=LabelledKFold(2), error_score="raise"
-        )
+        pipeline = make_pipeline(scaler, model).set_score_request(sample_weight=True)
+        search = GridSearchCV(pipeline, {}, cv=LabelledKFold(2), error_score="raise")
         weights = (X.index >= 100).astype(float)
         search.fit(X[NUMBERS], hidden(y), sensitive_features=X.job, sample_weight=weights)
     fitted = search.best_estimator_[-1]

@@ -137,12 +137,23 @@ def as_records(X: Any) -> Any:
     return X
 
 
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    """polars gives its categories unsigned codes, which older pyarrow can't hand to pandas."""
+    fields = [
+        one.with_type(pa.dictionary(pa.int32(), one.type.value_type, one.type.ordered))
+        if pa.types.is_dictionary(one.type)
+        else one
+        for one in table.schema
+    ]
+    return table.cast(pa.schema(fields, table.schema.metadata)).to_pandas()
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     """A model's inputs as a pandas frame with text names: its own, or else x0, x1 and so on."""
     names = column_names(X)
     if not isinstance(X, pd.DataFrame):
         if hasattr(X, "__arrow_c_stream__") and names:
-            X = pa.table(X).to_pandas()
+            X = _from_arrow(pa.table(X))
         else:
             from sklearn.utils.validation import check_array  # slow to import
 
