@@ -126,6 +126,11 @@ def test_a_place_gets_no_points_from_a_fit_with_groups_unless_kept(old):
     assert kept["home_zip"] == "category"
 
 
+def test_the_remaining_probability_is_left_out_with_the_others():
+    X = pd.DataFrame(dict.fromkeys(["p_black", "p_other", "p_default", "share_other"], CHANCES))
+    assert list(screen(X, Dataset.read(X), None)) == ["p_black", "p_other"]
+
+
 def test_the_place_that_probabilities_used_is_no_input_whatever_its_name(old):
     X = old.X.assign(area=10_000 + old.X.index % 40)
     data = Dataset.read(X, group_probabilities=old.chances, place=X["area"].astype(str).to_numpy())

@@ -51,6 +51,7 @@ _ATTRIBUTES = {
     ),
 }
 _COLOURS = "white|black"  # the homonyms that count in a column's name
+_OTHER_GROUPS = ("other", "native", "multi", "multiple", "mixed")
 _PROBABILITY = "p|pr|prob|proba|probability|pct|percent|share|pred|posterior|proxy"
 # As tools that estimate race from a name and an address write their columns.
 _RACE_ESTIMATE = rf"\bbif?sg\b|^(?:{_PROBABILITY}) ?(?:api|whi|bla|his|asi)$|^pred oth$"
@@ -62,9 +63,16 @@ _COORDINATE = re.compile(r"\b(?:latitude|longitude)\b|^(?:lat|lon|lng)$")
 
 
 def find_protected(X: pd.DataFrame) -> Iterator[Finding]:
+    by_stem: dict[str, str] = {}  # "p", of "p_black"
     for name, values in X.items():
         if attribute := protected_attribute(name, values):
+            by_stem[words_of(name).rpartition(" ")[0]] = attribute
             yield Finding(name, "protected", f"{SHOWS} {attribute}")
+    # Beside "p_black", "p_other" is a group's probability too.
+    for name, values in X.items() if by_stem else ():
+        stem, _, last = words_of(name).rpartition(" ")
+        if stem and stem in by_stem and last in _OTHER_GROUPS and _are_shares(name, values):
+            yield Finding(name, "protected", f"{SHOWS} {by_stem[stem]}")
 
 
 def find_group_proxies(X: pd.DataFrame, data: Dataset) -> Iterator[Finding]:
