@@ -27,8 +27,8 @@ def test_predict_streams_the_inputs_columns_then_the_results(people, model, pred
     monkeypatch.setattr(sources.TableSource, "rows_at_once", 250)
     written, output = predict(people, "--reasons", 2)
     expected = pd.concat([people, model.notices(people, 2)], axis="columns")
-    written = written.astype({"value_1": "str", "value_2": "str"})
-    pd.testing.assert_frame_equal(written, expected, check_dtype=False)
+    written = written.fillna("").astype({"value_1": "str", "value_2": "str"})
+    pd.testing.assert_frame_equal(written, expected.fillna(""), check_dtype=False)
     assert list(written)[7:12] == ["prediction", "score", "risk", "reason_1", "reason_2"]
     assert "Wrote 600 rows" in output
     assert 'those of "yes"' in output
