@@ -25,6 +25,7 @@ SHARE_FOR_A_TARGET = 0.5  # the most that is spent on one, of the gain over choo
 # A lottery narrows gaps too, by about the share of the gain that it loses. By default a scorecard
 # must do this many times better.
 LEAST_RETURN = 2.0
+BISECTIONS = 3
 NOTICED_MISS = 0.002  # of a selection rate, which ties keep from being met
 
 TradeOff = list[dict[str, Any]]
@@ -193,7 +194,7 @@ class Chooser:
     def trade_off(self) -> list[Appraisal]:
         """The plain model, the fairest within each budget, and last the nearest to any target."""
         budgets = sorted({*BUDGETS, self.accounts.default_budget, self.budget} - {0})
-        steps = self._walk(budgets[-1])
+        steps = self._walk(budgets)
         if self.goal.has_target:
             shortfalls = [step.standing.shortfall for step in steps if step.standing]
             steps = steps[: int(np.argmin(shortfalls)) + 1]
@@ -209,19 +210,39 @@ class Chooser:
             kept.append(last._replace(budget=max(last.budget, kept[-1].budget + 1e-9)))
         return kept
 
-    def _walk(self, most: float) -> list[Appraisal]:
-        """The steps up to the first that meets the target, or else the first past this budget."""
-        steps = [self.plain]
+    def _walk(self, budgets: list[float]) -> list[Appraisal]:
+        """The steps up to the first that meets the target, or else the first past every budget."""
+        steps, last = [self.plain], self.folds.plain
         if self.plain_gap < 1e-9 or self.accounts.gain < 1e-9:
             return steps
         for candidate in self.folds.candidates(self.narrowed):
             step = self._step(candidate, steps[-1].budget)
-            if step.standing and step.loss.expected > SHARE_FOR_A_TARGET * self.accounts.gain:
-                break
+            if step.standing:
+                if step.loss.expected > SHARE_FOR_A_TARGET * self.accounts.gain:
+                    break
+                is_last = step.standing.shortfall <= 0
+            else:
+                for budget in budgets:
+                    if steps[-1].budget < budget < step.budget:
+                        steps.append(self._up_to(budget, steps[-1], last, candidate))
+                is_last = step.budget > budgets[-1]
             steps.append(step)
-            if step.standing.shortfall <= 0 if step.standing else step.budget > most:
+            last = candidate
+            if is_last:
                 break
         return steps
+
+    def _up_to(
+        self, budget: float, best: Appraisal, under: Candidate, over: Candidate
+    ) -> Appraisal:
+        """The furthest step between two candidates that the budget allows, by bisection."""
+        for _ in range(BISECTIONS):
+            middle = self.folds.between(under, over, 0.5)
+            if (step := self._step(middle, best.budget)).budget <= budget:
+                best, under = step, middle
+            else:
+                over = middle
+        return best
 
     def beats_a_lottery(self, step: Appraisal) -> bool:
         narrowed_by = 1 - self.gap(step) / (self.plain_gap or 1)

@@ -15,10 +15,11 @@ from fairweigh.risk.linear import softmax
 MOST_BY_DEFAULT, SHARE_OF_GAIN = 0.01, 0.1
 # How far off the risk of a changed decision may be, in standard deviations of its outcome. A risk
 # learned from n labels is also off by 1/√n of one.
-RISK_ERROR = 0.025
-# The standard deviations that are added to the loss. With groups, each fold's scorecard carries
-# noise from its own regression that the average is free of, so its loss is an overestimate already.
-CAUTION_BLIND, CAUTION_WITH_GROUPS = 1.0, 0.5
+RISK_ERROR = 0.04
+# With groups, each fold's scorecard carries noise from its own regression, which their average is
+# free of. So its loss is an overestimate, and needs no margin. A blind fit has two: some standard
+# deviations of the loss, and a factor for risks that few labels leave too flat to show the cost.
+BLIND_CAUTION, FEW_LABELS = 0.5, 400
 
 
 class Loss(NamedTuple):
@@ -53,8 +54,11 @@ class Accounts:
         checked_risks = softmax(people.checked_logits + folds.corrections[people.checked])
         self._checked_gains = checked_risks * self._worth
         self._plain_hits, self._plain_surprises = self._on_labels(folds.plain)
-        self._caution = CAUTION_WITH_GROUPS if folds.regression else CAUTION_BLIND
-        self._risk_error = sqrt(RISK_ERROR**2 + 1 / people.data.labelled.sum())
+        labels = people.data.labelled.sum()
+        self._risk_error = sqrt(RISK_ERROR**2 + 1 / labels)
+        self._caution, self._factor = 0.0, 1.0
+        if not folds.regression:
+            self._caution, self._factor = BLIND_CAUTION, 1 + float(FEW_LABELS / labels) ** 2
 
         plain, shares = folds.plain.decisions, people.shares
         at_random = np.bincount(plain, shares, len(self._worth)) @ (shares @ self._gains)
@@ -71,17 +75,17 @@ class Accounts:
         squares = given_up * self._worth[before] + won * self._worth[after]
         variances = np.maximum(squares - (given_up - won) ** 2, 0)
         prior_sd = self._risk_error * float(shares @ np.sqrt(variances))
+        predicted = max(expected, self._factor * expected)
         if not len(self._labels):
-            return Loss(
-                expected, upper_bound(expected, 0, prior_sd, inf, self._caution), None, None
-            )
+            bound = upper_bound(predicted, 0, prior_sd, inf, self._caution)
+            return Loss(expected, bound, None, None)
 
         (hits, surprises), checked = self._on_labels(candidate), self._checked_shares
         surprise = float(checked @ (self._plain_surprises - surprises))
         sampling_sd = sqrt(shares @ variances * (checked @ checked))
         lost = self._plain_hits - hits
         error = float(np.linalg.norm(checked * (lost - checked @ lost)))
-        bound = upper_bound(expected, surprise, prior_sd, sampling_sd, self._caution)
+        bound = upper_bound(predicted, surprise, prior_sd, sampling_sd, self._caution)
         return Loss(expected, bound, float(checked @ hits), error)
 
     def _on_labels(self, candidate: Candidate) -> tuple[Floats, Floats]:

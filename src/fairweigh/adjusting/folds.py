@@ -129,17 +129,21 @@ class Folds:
         """Ever fairer scorecards, in small steps. `narrowed` marks the proxies to work on."""
         paths = [self._search(fold, narrowed).path() for fold in range(len(self.held_out))]
         features = [self.people.features[rows] for rows in self.held_out]
-        last_weights, last_points = self.plain.weights, np.zeros_like(self.logits)
+        last = self.plain
         for each in track(zip(*paths, strict=True), "Narrowing the gaps"):
-            weights, points = np.mean(each, axis=0), np.zeros_like(self.logits)
+            points = np.zeros_like(self.logits)
             for rows, own, found in zip(self.held_out, features, each, strict=True):
                 points[np.ix_(rows, self.goal.judged)] = own @ found.astype(np.float32)
-            for share in np.linspace(0, 1, STEPS_BETWEEN + 1)[1:]:
-                yield self._candidate(
-                    last_weights + share * (weights - last_weights),
-                    last_points + share * (points - last_points),
-                )
-            last_weights, last_points = weights, points
+            reached = self._candidate(np.mean(each, axis=0), points)
+            for step in range(1, STEPS_BETWEEN):
+                yield self.between(last, reached, step / STEPS_BETWEEN)
+            yield (last := reached)
+
+    def between(self, first: Candidate, second: Candidate, share: float) -> Candidate:
+        """The candidate this share of the way from the first to the second."""
+        weights = first.weights + share * (second.weights - first.weights)
+        added = first.added + share * (second.added - first.added)
+        return self._candidate(weights, added - self.plain.added)
 
     def _search(self, fold: int, narrowed: Mask) -> Search:
         people, others = self.people, self.fold != fold

@@ -15,7 +15,6 @@ from fairweigh.data.values import Codes, Floats, Mask
 
 LEAST_GROUP_SHARE = 0.02  # a smaller group weighs as if it were this large
 SHOWN = 1.0  # standard errors from zero, at which the evidence shows a gap
-ERROR_WEIGHT = 0.8  # how much a gap's standard error counts beside the gap
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Gaps:
     def shown(self, decisions: Codes) -> Mask:
         """The proxies that have a gap which their errors don't hide."""
         gaps = self.left_by(np.equal.outer(self.judged, decisions))
-        errors = np.linalg.norm(gaps[..., 1:], axis=3) / ERROR_WEIGHT
+        errors = np.linalg.norm(gaps[..., 1:], axis=3)
         return np.asarray((np.abs(gaps[..., 0]) > SHOWN * errors).any(axis=(0, 1)))
 
 
@@ -74,4 +73,5 @@ def sizes_of(gaps: Floats) -> Floats:
 
 
 def _draw_weights(draws: int) -> Floats:
-    return np.r_[1, np.full(draws, ERROR_WEIGHT / np.sqrt(draws))].astype(np.float32)
+    """With these, the summed squares are a gap's square plus its variance: its expected square."""
+    return np.r_[1, np.full(draws, 1 / np.sqrt(draws))].astype(np.float32)

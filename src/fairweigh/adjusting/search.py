@@ -18,7 +18,7 @@ from fairweigh.risk.linear import descend
 
 SOFTNESS = 0.15  # in log-odds
 RATE_FIRMNESS = 10.0  # for each class
-RIDGE, RIDGE_ROWS = 4e-5, 16_000  # it is firmer with fewer rows
+RIDGE, RIDGE_ROWS = 2e-5, 16_000  # it is firmer with fewer rows
 STRENGTHS = 0.002 * 2.5 ** np.arange(10)
 STEPS, TOLERANCE = 25, 1e-6  # for each strength
 LEAST_VARIANCE = 3e-3  # so that whitening doesn't blow up a rare feature
