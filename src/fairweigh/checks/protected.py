@@ -241,5 +241,5 @@ def _tells(known: Codes, sought: Codes) -> bool:
     np.maximum.at(right, pairs // width, counts)
     errors, blind_errors = len(known) - right.sum(), len(known) - np.bincount(sought).max()
     # With fewer errors to remove, chance could do it.
-    enough = blind_errors >= 8 + min(np.count_nonzero(right), len(known) / 8)
+    enough = blind_errors >= 8 + min(int(np.count_nonzero(right)), len(known) / 8)
     return bool(enough and errors <= (1 - LEAST_AGREEMENT) * blind_errors)
