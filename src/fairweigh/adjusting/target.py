@@ -22,7 +22,7 @@ from fairweigh.stats.cells import OutcomeCells
 from fairweigh.stats.intervals import Rates
 
 RATE_NAMES = ("true_positive_rate", "false_positive_rate", "selection_rate")  # of each side
-FEWEST_MEASURED = 30  # known people in a group, or as many people's worth of probabilities
+FEWEST_MEASURED = 20  # known people in a group, or as many people's worth of probabilities
 PREDICTION_ERROR = 0.07  # the standard deviation of a predicted rate's error, as a share of it
 CONFIDENCE = 1.645  # standard deviations, by which a target must be met
 UNINFORMED = 1.0  # the variance of a rate about which nothing is known
