@@ -112,7 +112,7 @@ def test_three_classes_with_one_too_rare_to_hold_out(people, tmp_path, run, repo
         (["--method", "best"], "method must be one of"),
         (["--method", "paper", "--sensitive", "sex", "--learn-from-groups"], "can't use"),
         (["--learn-from-groups"], "needs a column of groups"),
-        (["--fail-above", "0.1"], "need a column of groups"),
+        (["--fail-above", "0.1"], "needs a column of groups"),
         (["--sensitive", "sex", "--fail-above", "10"], "is a fraction"),
         (["--sensitive", "sex", "--bins", "age=30"], "not a --sensitive column"),
         (["--holdout", "20"], "--holdout must be a share"),
@@ -134,9 +134,9 @@ def test_bad_options_are_refused_before_training(
         fairweigh.FairClassifier, "fit_dataset", lambda *_, **__: pytest.fail("trained")
     )
     people.to_csv("data.csv", index=False)
-    assert message in run(
-        "train", "data.csv", "--label", "repaid", "--out", "out", *options, status=1
-    )
+    usual = {"--label": "repaid", "--out": "model"}
+    given = [part for pair in usual.items() if pair[0] not in options for part in pair]
+    assert message in run("train", "data.csv", *given, *options, status=1)
     assert list(files(tmp_path)) == ["data.csv"]
 
 
