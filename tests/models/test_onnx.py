@@ -1,5 +1,6 @@
 import sys
 from datetime import timedelta, timezone
+from importlib.metadata import version
 from unicodedata import normalize
 
 import numpy as np
@@ -72,6 +73,7 @@ def test_pythons_missing_values_are_missing(kind):
     np.testing.assert_array_equal(encoder(column)(cells), column.encode(pd.Series(cells)))
 
 
+@pytest.mark.skipif(version("torch").startswith("2.6."), reason="It can't export batch norm.")
 def test_images_go_in_as_bytes_and_are_resized(quick, tmp_path):
     X = np.random.default_rng(0).integers(256, size=(12, 40, 48, 3), dtype=np.uint8)
     options = {"pretrained": False, "train_all": False}
