@@ -13,7 +13,13 @@ from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.proxies import GroupProxies
 from fairweigh.adjusting.rule import Rule, Scorecard
 from fairweigh.adjusting.search import hold_rates
-from fairweigh.adjusting.target import RateCounter, Standing, check_evidence, left_out_notes
+from fairweigh.adjusting.target import (
+    RateCounter,
+    Standing,
+    check_evidence,
+    left_out_notes,
+    measurable,
+)
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import Codes, Floats, Mask
@@ -173,7 +179,7 @@ class Chooser:
         self.counter, stated = RateCounter(folds, models), folds.goal.max_accuracy_loss
         self.budget = self.accounts.default_budget if stated is None else stated
         self.plain = self._step(folds.plain, 0.0)
-        self.narrowed = self._to_narrow()
+        self.narrowed = self._to_narrow(models)
         self.plain_gap = self.gap(self.plain)
 
     def _step(self, candidate: Candidate, spent: float) -> Appraisal:
@@ -181,11 +187,13 @@ class Chooser:
         standing = self.counter.standing(decisions) if self.goal.has_target else None
         return Appraisal(candidate.weights, decisions, loss, max(spent, loss.bound), standing)
 
-    def _to_narrow(self) -> Mask:
+    def _to_narrow(self, models: Mapping[str, GroupModel]) -> Mask:
         """The proxies whose gaps are worth accuracy. The others' are only kept from growing."""
         if self.plain.standing and self.folds.regression:
-            failing = self.plain.standing.failing
-            return np.array([failing[name][group] for name, group in self.folds.regression.fits])
+            # Groups that meet the target are narrowed too, or they could drift out of it.
+            groups = self.folds.regression.fits
+            aimed_at = [measurable(models[name], self.goal)[group] for name, group in groups]
+            return np.array(aimed_at) & (self.plain.standing.shortfall > 0)
         return self.folds.gaps.shown(self.plain.decisions)
 
     def gap(self, step: Appraisal) -> float:

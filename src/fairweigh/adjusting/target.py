@@ -35,7 +35,6 @@ class Standing(NamedTuple):
     impact_ratio: float | None
     gap: float | None
     shortfall: float  # above 0 if the target may be missed
-    failing: dict[str, Mask]  # by attribute, the groups on either side of a miss
 
 
 class GroupRates(NamedTuple):
@@ -107,7 +106,7 @@ class RateCounter:
         self._goal, self._data = folds.goal, folds.people.data
         masks = side_masks(folds.risks.shape[1], folds.goal.judged)
         self._masks, self._mass = masks, folds.people.shares[:, None] * folds.risks
-        self._attributes, references = {}, _references(models, folds.goal)
+        self._attributes, references = [], _references(models, folds.goal)
         for attribute, model in models.items():
             groups = np.flatnonzero(measurable(model, folds.goal))
             if len(groups) < 2 or not folds.regression:
@@ -117,39 +116,27 @@ class RateCounter:
                 # An audit allows for miscalibrated probabilities. No fit could meet a target then.
                 model = replace(model, allowance=SAMPLING_ONLY)
             is_reference = groups == references.get(attribute)
-            self._attributes[attribute] = MeasuredGroups(
-                model,
-                groups,
-                probabilities[..., groups],
-                is_predicted[groups],
-                int(is_reference.argmax()) if is_reference.any() else None,
-            )
+            reference = int(is_reference.argmax()) if is_reference.any() else None
+            predictions = probabilities[..., groups], is_predicted[groups]
+            self._attributes.append(MeasuredGroups(model, groups, *predictions, reference))
 
     def standing(self, decisions: Codes) -> Standing:
         goal, cells = self._goal, OutcomeCells.of(self._data.label_codes, decisions)
-        ratios, gaps, shortfall, failing = [], [], -np.inf, {}
-        for attribute, measured in self._attributes.items():
-            misses = [np.full((len(measured.groups),) * 2, -np.inf)]
+        ratios, gaps, misses = [], [], [-np.inf]
+        for measured in self._attributes:
+            above = slice(None) if measured.reference is None else measured.reference
             for side, rates in self._rates(measured, cells, decisions):
                 if side == EVERYONE:
-                    everyone = np.arange(len(rates.mean))
-                    above = everyone if measured.reference is None else [measured.reference]
                     ratios.append(rates.mean.min() / max(rates.mean[above].max(), 1e-9))
                     if goal.min_impact_ratio:
-                        pairs = _excesses(rates, goal.min_impact_ratio)
-                        misses.append(np.where(np.isin(everyone, above)[:, None], pairs, -np.inf))
+                        misses.append(_excesses(rates, goal.min_impact_ratio)[above].max())
                 if side in SIDES[goal.constraint]:
                     gaps.append(np.ptp(rates.mean))
                     if goal.max_gap:
-                        misses.append(_excesses(rates, 1) - goal.max_gap)
-            worst = np.max(misses, axis=0)
-            in_a_miss = (worst > 0).any(axis=0) | (worst > 0).any(axis=1)
-            everyone = np.arange(len(measured.model.groups))
-            failing[attribute] = np.isin(everyone, measured.groups[in_a_miss])
-            shortfall = max(shortfall, worst.max())
+                        misses.append(_excesses(rates, 1).max() - goal.max_gap)
         if not ratios:
-            return Standing(None, None, shortfall, failing)
-        return Standing(float(min(ratios)), float(max(gaps)), shortfall, failing)
+            return Standing(None, None, -np.inf)
+        return Standing(float(min(ratios)), float(max(gaps)), float(max(misses)))
 
     def _rates(
         self, measured: MeasuredGroups, cells: OutcomeCells, decisions: Codes
