@@ -124,7 +124,7 @@ def _offsets_for_rate(people: People, goal: Goal) -> Floats:
     logits = people.logits + people.barred(goal)
     # The other classes share the rest as they would if the selected one weren't there.
     rivals = np.where(np.arange(logits.shape[1]) == selected, -np.inf, logits).argmax(axis=1)
-    rates = (1 - rate) * np.bincount(rivals, shares, logits.shape[1])
+    rates = (1 - rate) * np.bincount(rivals, shares, logits.shape[1]).astype(float)
     rates[selected] = rate
     return hold_rates(logits, rates, shares)
 
@@ -193,7 +193,7 @@ class Chooser:
             # Groups that meet the target are narrowed too, or they could drift out of it.
             groups = self.folds.regression.fits
             aimed_at = [measurable(models[name], self.goal)[group] for name, group in groups]
-            return np.array(aimed_at) & (self.plain.standing.shortfall > 0)
+            return np.logical_and(aimed_at, self.plain.standing.shortfall > 0)
         return self.folds.gaps.shown(self.plain.decisions)
 
     def gap(self, step: Appraisal) -> float:

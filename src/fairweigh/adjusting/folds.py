@@ -133,7 +133,7 @@ class Folds:
         for each in track(zip(*paths, strict=True), "Narrowing the gaps"):
             points = np.zeros_like(self.logits)
             for rows, own, found in zip(self.held_out, features, each, strict=True):
-                points[np.ix_(rows, self.goal.judged)] = own @ found.astype(np.float32)
+                points[rows[:, None], self.goal.judged] = own @ found.astype(np.float32)
             reached = self._candidate(np.mean(each, axis=0), points)
             for step in range(1, STEPS_BETWEEN):
                 yield self.between(last, reached, step / STEPS_BETWEEN)
@@ -180,5 +180,5 @@ class Folds:
 
     def _holding(self, points: Floats, rows: Codes) -> Floats:
         shares = self.rate_shares[rows] / self.rate_shares[rows].sum()
-        rates = np.bincount(self.plain.decisions[rows], shares, points.shape[1])
+        rates = np.bincount(self.plain.decisions[rows], shares, points.shape[1]).astype(float)
         return hold_rates(self.logits[rows] + points, rates, shares)

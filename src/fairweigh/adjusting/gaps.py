@@ -55,7 +55,7 @@ class Gaps:
     def gradient(self, on_gaps: Floats) -> Floats:
         """In `chosen`, of a function whose gradient in the gaps is `on_gaps`."""
         flat = self.contrasts.reshape(*self.contrasts.shape[:2], -1)
-        return (flat @ on_gaps.reshape(len(flat), -1, 1).astype(np.float32))[..., 0]  # type: ignore[no-any-return]
+        return (flat @ on_gaps.reshape(len(flat), -1, 1).astype(np.float32))[..., 0]
 
     def sizes(self, decisions: Codes) -> Floats:
         """Each proxy's gaps and their errors, as the root of their summed squares."""
@@ -74,4 +74,4 @@ def sizes_of(gaps: Floats) -> Floats:
 
 def _draw_weights(draws: int) -> Floats:
     """With these, the summed squares are a gap's square plus its variance: its expected square."""
-    return np.r_[1, np.full(draws, 1 / np.sqrt(draws))].astype(np.float32)
+    return np.array([1, *[1 / np.sqrt(draws)] * draws], np.float32)

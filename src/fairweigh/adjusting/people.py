@@ -41,7 +41,7 @@ class People:
         """What to add to the logits (rows, classes), so that nobody ineligible is selected."""
         barred = np.zeros_like(self.logits)
         if self.eligible is not None:
-            barred[np.ix_(~self.eligible, goal.judged)] = BARRED
+            barred[:, goal.judged] = np.where(self.eligible, 0, BARRED)[:, None]
         return barred
 
 

@@ -165,5 +165,7 @@ def _fit_attribute(
             mix[:, group] = expit(logits) + TINY
         observed = [observations(group) for _, group in groups]
         posteriors = list(map(Posterior.refitted, posteriors, observed))
-    each = zip(groups, observed, posteriors, strict=True)
-    return [GroupFit(rows, priors[:, group], *fitted) for (_, group), *fitted in each]
+    return [
+        GroupFit(rows, priors[:, group], own, posterior)
+        for (_, group), own, posterior in zip(groups, observed, posteriors, strict=True)
+    ]

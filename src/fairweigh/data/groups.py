@@ -277,7 +277,7 @@ def reference_codes(given: Any, groups: Mapping[str, Sequence[str]]) -> dict[str
         return {}
     names = given if pd.api.types.is_list_like(given) else [given]
     pairs = given.items() if isinstance(given, Mapping) else [(None, name) for name in names]
-    codes = {}
+    codes: dict[str, int] = {}
     for key, name in pairs:
         among = [one for one in groups if key is None or find_class(key, [one]) is not None]
         found = {one: code for one in among if (code := find_class(name, groups[one])) is not None}

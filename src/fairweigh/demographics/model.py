@@ -151,7 +151,7 @@ class GroupModel:
     @property
     def has_evidence(self) -> Mask:
         """The rows with a known group or with probabilities."""
-        return self.estimated | (self.known != UNKNOWN)
+        return np.asarray(self.estimated | (self.known != UNKNOWN))
 
     @cached_property
     def evidence(self) -> Floats:

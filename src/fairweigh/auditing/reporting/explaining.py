@@ -148,7 +148,8 @@ def _likely(low: float, high: float, style: str) -> str:
     """
     if low < 0 < high:
         return f"(likely {shown(-low, style)} lower to {shown(high, style)} higher)"
-    return likely(*sorted((abs(low), abs(high))), style=style)
+    nearer, further = sorted((abs(low), abs(high)))
+    return likely(nearer, further, style)
 
 
 def _finding(row: Row, controls: Sequence[str], style: str) -> str:
