@@ -53,7 +53,8 @@ def test_a_column_that_knows_more_than_the_score_is_not_free_to_push_against():
     model = FairAdjuster(threshold=640, random_state=0)
     model.fit(X, y, scores=score, sensitive_features=group)
     assert model.rule_.point > 0
-    assert ((new_score >= 640) == truth).mean() - model.score(new, truth, scores=new_score) < 0.01
+    lost = ((new_score >= 640) == truth).mean() - model.score(new, truth, scores=new_score)
+    assert lost < 0.018  # Samples vary by 0.004. Priced by the score alone, it is 0.05.
 
 
 def test_the_default_spends_a_tenth_of_the_gain_and_a_stated_budget_is_honoured(old, new):

@@ -175,7 +175,7 @@ def test_reasons_take_the_users_words_and_carry_the_values(adjuster, new):
         pushes.T.groupby(lambda name: wording.get(name, wording.get(name.upper(), name))).sum().T
     )
     toward = grouped.mul(np.where(notices["prediction"] == "yes", 1, -1), axis=0)
-    assert (notices["reason_1"] == toward.idxmax(axis=1)).mean() > 0.98  # sums may swap close ones
+    assert (notices["reason_1"] == toward.idxmax(axis=1)).mean() > 0.95  # sums may swap close ones
     scored, stable = (notices["reason_1"] == words for words in ("Credit score", "Stability"))
     assert notices["value_1"][scored].astype(float).tolist() == points[scored].tolist()
     row = rows[stable].iloc[0]

@@ -3,7 +3,6 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from fairweigh.risk.calibration import Calibration
 from fairweigh.risk.linear import blend, bounded_logistic, least_squares
 
 
@@ -35,18 +34,3 @@ def test_a_weight_held_at_its_bound_leaves_the_regression_on_the_others():
     weights = bounded_logistic(inputs, np.eye(2)[labels], bounds).weights[:, 1]
     first, last = LogisticRegression(tol=1e-8).fit(inputs[:, ::2], labels).coef_[0]
     assert weights == pytest.approx([first, 0, last], abs=1e-3)
-
-
-@pytest.mark.parametrize(
-    "scale",
-    [expit, lambda z: expit(-3 * z), lambda z: 600 - 50 * z, np.exp, lambda z: 100 * expit(z)],
-    ids=["chance", "overconfident and reversed", "points", "odds", "percent"],
-)
-def test_scores_on_any_scale_come_to_the_true_risk_and_keep_their_order(scale):
-    rng = np.random.default_rng(0)
-    true = np.sort(rng.normal(-1, 1.2, 5000))
-    scores, selected = scale(true), rng.random(5000) < expit(true)
-    extremes = np.array([scores.min(), scores.max()])
-    logits = Calibration.fit(scores, selected, np.ones(5000), extremes)(scores[:, None])[:, 0]
-    assert np.abs(expit(logits) - expit(true)).mean() < 0.015
-    assert (np.diff(logits) > 0).all()

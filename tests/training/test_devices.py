@@ -37,7 +37,8 @@ def images(train_all):
 def fits():
     """Rows, settings, and arguments of `fit`."""
     for method in METHODS:
-        yield table, {"method": method}, {"sensitive_features": groups if method == "tac" else None}
+        known = groups if method in ("tac", "dfr") else None
+        yield table, {"method": method}, {"sensitive_features": known}
     yield table, {"method_options": {"reweight": True}}, {}
     yield table, {}, {"sensitive_features": groups, "stream": [table]}
     notes = table.assign(note=np.where(truth, "a strong case", "a weak case"))

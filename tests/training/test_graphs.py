@@ -69,7 +69,7 @@ def graphs(monkeypatch):
 def test_replayed_steps_give_the_same_model(graphs, monkeypatch, method, options):
     X, y = make_classification(300, 6, random_state=0)
     y = np.where(np.arange(300) < 100, y, np.nan)
-    groups = X[:, 0] > 0 if method == "tac" else None
+    groups = X[:, 0] > 0 if method in ("tac", "dfr") else None
     settings = {"method": method}
     if method == "from scratch":
         settings = {"encoder": torch.nn.Linear(6, 4), "augmentation": torch.nn.Dropout(0.1)}

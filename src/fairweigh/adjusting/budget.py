@@ -16,10 +16,11 @@ MOST_BY_DEFAULT, SHARE_OF_GAIN = 0.01, 0.1
 # How far off the risk of a changed decision may be, in standard deviations of its outcome. A risk
 # learned from n labels is also off by 1/√n of one.
 RISK_ERROR = 0.04
-# With groups, each fold's scorecard carries noise from its own regression, which their average is
-# free of. So its loss is an overestimate, and needs no margin. A blind fit has two: some standard
-# deviations of the loss, and a factor for risks that few labels leave too flat to show the cost.
-BLIND_CAUTION, FEW_LABELS = 0.5, 400
+CAUTION = 0.5  # standard deviations, added to the loss
+# With fewer known people, each fold's scorecard carries noise from its own regression, which their
+# average is free of. Its loss is then an overestimate, and that is margin enough.
+FEW_KNOWN = 1000
+FEW_LABELS = 400  # leave the risks too flat to show more than half of what a blind fit costs
 
 
 class Loss(NamedTuple):
@@ -56,9 +57,8 @@ class Accounts:
         self._plain_hits, self._plain_surprises = self._on_labels(folds.plain)
         labels = people.data.labelled.sum()
         self._risk_error = sqrt(RISK_ERROR**2 + 1 / labels)
-        self._caution, self._factor = 0.0, 1.0
-        if not folds.regression:
-            self._caution, self._factor = BLIND_CAUTION, 1 + float(FEW_LABELS / labels) ** 2
+        self._caution = 0.0 if 0 < folds.known_people < FEW_KNOWN else CAUTION
+        self._factor = 1.0 if folds.regression else 1 + float(FEW_LABELS / labels) ** 2
 
         plain, shares = folds.plain.decisions, people.shares
         at_random = np.bincount(plain, shares, len(self._worth)) @ (shares @ self._gains)

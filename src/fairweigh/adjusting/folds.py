@@ -72,11 +72,12 @@ class Folds:
         self.corrections = self._corrections[self.fold, self.everyone]
         self.risks = softmax(people.logits + self.corrections)
 
-        self.regression = None
+        self.regression, self.known_people = None, 0.0
         if groups := memberships(models, goal.min_share, self.plain.decisions == goal.judged[0]):
             classes = np.eye(self.risks.shape[1])
             truth = np.where(data.labelled[:, None], classes[data.label_codes], self.risks)
             self.regression = GroupProxies.fit(*self._design, truth, models, groups)
+            self.known_people = max(models[attribute].evidence.sum() for attribute, _ in groups)
             self._proxies = self.regression.proxies(self.everyone, rng)
         else:
             self._proxies = blind_proxies(people.traits(), softmax(people.logits))

@@ -25,6 +25,7 @@ from fairweigh.data.rows import (
     named_columns,
     one_column,
     read_weights,
+    refuse_path,
     row_order,
     take,
 )
@@ -183,6 +184,7 @@ class Dataset:
     def for_fit(cls, X: Any, y: Any, sample_weight: Any = None, **more: Any) -> Self:
         """As `read`, with what scikit-learn expects of a classifier's `fit`."""
         X = as_records(X)
+        refuse_path(X)
         if (rows := count_rows(X)) < 2:
             raise InputError(f"Training needs at least two rows, but X has {rows} sample(s).")
         if y is None:

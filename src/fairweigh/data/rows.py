@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,14 @@ def row_order(rows: int, *given: Any) -> Any:
     """What other values are lined up with: the first of `given` that has the user's own index."""
     parts = (p for one in given for p in (one.values() if isinstance(one, Mapping) else [one]))
     return next((part for part in parts if is_indexed(part) and len(part) == rows), range(rows))
+
+
+def refuse_path(X: Any) -> None:
+    if isinstance(X, str | PathLike):
+        raise InputError(
+            f'X must hold the rows themselves, but it is the path "{X}". Read the table first, '
+            "or list a folder's images with fairweigh.files.images.read_image_folder."
+        )
 
 
 def count_rows(values: Any) -> int:

@@ -6,7 +6,7 @@ A table is read when it is first used. `census/README.md` gives the sources.
 import re
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from importlib.resources import as_file, files
 from typing import Literal
 from unicodedata import normalize
 
@@ -172,8 +172,9 @@ def look_up_places(places: pd.Series) -> Lookup:
 def _read(table: str, columns: tuple[str, ...]) -> pa.Table:
     from pyarrow.parquet import ParquetFile  # slow to import
 
-    stored = (files("fairweigh.demographics") / "census" / f"{table}.parquet").read_bytes()
-    return ParquetFile(pa.BufferReader(stored)).read(list(columns))
+    # From a path, since Arrow's threads can abort Python's exit if they hold a Python buffer.
+    with as_file(files("fairweigh.demographics") / "census" / f"{table}.parquet") as path:
+        return ParquetFile(path).read(list(columns), use_threads=False)
 
 
 def _counts(table: str, groups: tuple[str, ...]) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import nn
 
-from fairweigh.common.errors import InputError
+from fairweigh.data.rows import refuse_path
 from fairweigh.modalities.base import Modality
 from fairweigh.modalities.custom import Custom
 from fairweigh.modalities.table import Tabular
@@ -34,11 +34,7 @@ def _is_path(item: object) -> bool:
 
 
 def modality_of(X: Any, encoder: object = None, text: object = None) -> type[Modality]:
-    if isinstance(X, str | PathLike):
-        raise InputError(
-            f'X must hold the rows themselves, but it is the path "{X}". Read the table first, '
-            "or list a folder's images with fairweigh.files.images.read_image_folder."
-        )
+    refuse_path(X)
     if text:
         return modality_named("text")
     shape, own = tuple(getattr(X, "shape", ())), isinstance(encoder, nn.Module)
