@@ -133,3 +133,28 @@ def test_the_ineligible_count_in_the_rate_and_the_target():
         FairAdjuster(selection_rate=0.97, eligible="passes", pos_label=1).fit(
             *new[:2], scores=new[2]
         )
+
+
+def test_min_share_goes_by_weight():
+    X, y, score, group = applicants([0, 0, -1], [47, 47, 6], rows=6000)
+    model = FairAdjuster(threshold=0, min_impact_ratio=0.8, min_share=0.1, pos_label=1)
+    weights = np.where(group == "g2", 4, 1)
+    model.set_params(random_state=0).fit(X, y, weights, scores=score, sensitive_features=group)
+    assert model.rule_.point > 0
+    assert not any("leaves out" in note for note in model.notes_)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_among_tied_scores_the_scorecard_that_ships_meets_the_target(seed):
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=2400)
+    owner = np.where(rng.random(2400) < 0.75, group, 1 - group)
+    merit = rng.normal(size=2400) + 0.9 * owner
+    y = (rng.random(2400) < 1 / (1 + np.exp(1 - 2 * merit))) * 1
+    X, bands = pd.DataFrame({"home": np.take(["rent", "own"], owner)}), np.round(1.5 * merit)
+    people = X, y, bands.clip(-2, 3) - 1, pd.Series(group)
+    model = aimed(people)
+    found = rates(model, people)
+    assert found.min() / found.max() >= 0.8
+    claimed = model.trade_off_["expected_impact_ratio"].iloc[-1]
+    assert claimed == pytest.approx(found.min() / found.max(), abs=0.05)

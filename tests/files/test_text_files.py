@@ -104,7 +104,7 @@ def test_data_is_not_taken_for_a_title_or_footer(table, content, rows):
         ("a,x\nb,x\na,y\n", "no header"),
         (bytes(range(256)) * 9, "not Parquet, .xlsx, or text"),
         (bytes(5000), "not Parquet, .xlsx, or text"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (CLEAN + "Oslo,3", "Row 5 .* 2 cells, but the table has 3"),
         (CLEAN + "Osl", "Row 5 .* 1 cell,"),
         (HEADER + "Oslo, Norway,3,4\n" + ROWS, "Row 2 .* 4 cells"),

@@ -32,6 +32,7 @@ SHARE_FOR_A_TARGET = 0.5  # the most that is spent on one, of the gain over choo
 # must do this many times better.
 LEAST_RETURN = 2.0
 BISECTIONS = 3
+MOST_EXCESS = 0.25  # of a budget, by which the folds' average may cost more than they do
 NOTICED_MISS = 0.002  # of a selection rate, which ties keep from being met
 
 TradeOff = list[dict[str, Any]]
@@ -83,7 +84,7 @@ def check_goal(data: Dataset, goal: Goal) -> None:
 
 def _group_models(data: Dataset, goal: Goal) -> dict[str, GroupModel]:
     models = {attribute: GroupModel.of(data, attribute) for attribute in data.attributes}
-    check_evidence(models, goal)
+    check_evidence(models, goal, data.weights)
     return models
 
 
@@ -148,7 +149,7 @@ def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generat
         chooser = Chooser(Folds(people, goal, plain.plain, models, rng), models)
         steps = chooser.trade_off()
         folds, records = chooser.folds, [chooser.record(step) for step in steps]
-        offsets = [plain.plain.offsets + folds.offsets(step.weights) for step in steps]
+        offsets = [plain.plain.offsets + folds.shipped(step.weights)[0] for step in steps]
     weights = np.zeros((len(steps), *people.features.shape[1:], len(offsets[0])))
     weights[..., goal.judged] = [step.weights for step in steps]
 
@@ -165,7 +166,8 @@ def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generat
         regression=folds.regression,
         refusal=_refusal(steps[-1], goal),
     )
-    notes = [*plain.notes, *left_out_notes(models, goal), *_unused_notes(adjusted, people.data)]
+    notes = [*plain.notes, *left_out_notes(models, goal, people.shares)]
+    notes += _unused_notes(adjusted, people.data)
     if not weights[point].any() and not goal.has_target and goal.max_accuracy_loss != 0:
         notes.append(f"Nothing was adjusted: {chooser.why_plain()}")
     return replace(adjusted, notes=notes)
@@ -185,14 +187,19 @@ class Chooser:
     def _step(self, candidate: Candidate, spent: float) -> Appraisal:
         loss, decisions = self.accounts.loss(candidate), candidate.decisions
         standing = self.counter.standing(decisions) if self.goal.has_target else None
+        if standing and standing.shortfall <= 0:
+            # Among tied scores, the folds' average may cut elsewhere than the folds did.
+            shipped = self.counter.standing(self.folds.shipped(candidate.weights)[1])
+            standing = standing.checked_against(shipped, self.goal)
         return Appraisal(candidate.weights, decisions, loss, max(spent, loss.bound), standing)
 
     def _to_narrow(self, models: Mapping[str, GroupModel]) -> Mask:
         """The proxies whose gaps are worth accuracy. The others' are only kept from growing."""
         if self.plain.standing and self.folds.regression:
             # Groups that meet the target are narrowed too, or they could drift out of it.
-            groups = self.folds.regression.fits
-            aimed_at = [measurable(models[name], self.goal)[group] for name, group in groups]
+            shares = self.folds.people.shares
+            measured = {name: measurable(one, self.goal, shares) for name, one in models.items()}
+            aimed_at = [measured[name][group] for name, group in self.folds.regression.fits]
             return np.logical_and(aimed_at, self.plain.standing.shortfall > 0)
         return self.folds.gaps.shown(self.plain.decisions)
 
@@ -207,16 +214,24 @@ class Chooser:
             shortfalls = [step.standing.shortfall for step in steps if step.standing]
             steps = steps[: int(np.argmin(shortfalls)) + 1]
 
-        kept, gap, last = [self.plain], self.plain_gap, steps[-1]
+        kept, last = [self.plain], steps[-1]
         for budget in (budget for budget in budgets if budget < last.budget):
             furthest = [step for step in steps if step.budget <= budget][-1]
-            gap, best = min((gap, kept[-1]), (self.gap(furthest), furthest), key=lambda p: p[0])
+            best = furthest if self._improves_on(kept[-1], furthest, budget) else kept[-1]
             kept.append(best._replace(budget=budget))
         # The last step is one more row if the target chose it, or if no budget stopped the walk.
-        is_fairer = last.budget <= budgets[-1] and self.gap(last) < gap
+        is_fairer = last.budget <= budgets[-1] and self._improves_on(kept[-1], last, budgets[-1])
         if last is not self.plain and (self.goal.has_target or is_fairer):
             kept.append(last._replace(budget=max(last.budget, kept[-1].budget + 1e-9)))
         return kept
+
+    def _improves_on(self, kept: Appraisal, step: Appraisal, budget: float) -> bool:
+        """Whether it is fairer, and ties leave what ships doing about what the folds did."""
+        if self.gap(step) >= self.gap(kept):
+            return False
+        shipped = self.folds.shipped(step.weights)[1]
+        excess = self.accounts.expected_loss(shipped) - step.loss.expected
+        return bool(excess <= MOST_EXCESS * budget and (shipped != self.plain.decisions).any())
 
     def _walk(self, budgets: list[float]) -> list[Appraisal]:
         """The steps up to the first that meets the target, or else the first past every budget."""
@@ -262,7 +277,7 @@ class Chooser:
         selected = float(self.folds.people.shares @ (step.decisions == judged[0]))
         return {
             "max_accuracy_loss": step.budget,
-            "stand_in_gap": self.gap(step) / (self.plain_gap or 1),
+            "stand_in_gap": self.gap(step) / self.plain_gap if self.plain_gap else 1.0,
             "expected_accuracy_loss": step.loss.expected,
             "held_out_accuracy": step.loss.held_out_accuracy,
             "held_out_loss_error": step.loss.held_out_error,
@@ -282,7 +297,7 @@ class Chooser:
             return "the model does no better than choosing at random, so it has nothing to spend."
         if not self.narrowed.any():
             return "the evidence shows no gap between the groups."
-        return "no scorecard within the budget narrows the gaps by enough to be worth its cost."
+        return "what the budget buys narrows the gaps too little to be worth its cost."
 
 
 def _unused_notes(adjustment: Adjustment, data: Dataset) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairweigh.adjusting.folds import Candidate, Folds
-from fairweigh.data.values import Floats
+from fairweigh.data.values import Codes, Floats
 from fairweigh.risk.linear import softmax
 
 # By default a fit may lose a point of accuracy, and a tenth of its gain over choosing at random.
@@ -65,12 +65,17 @@ class Accounts:
         self.gain = float(shares @ self._gains[folds.everyone, plain] - at_random)
         self.default_budget = max(min(MOST_BY_DEFAULT, SHARE_OF_GAIN * self.gain), 0.0)
 
+    def expected_loss(self, decisions: Codes) -> float:
+        everyone, plain = self._folds.everyone, self._folds.plain.decisions
+        lost = self._gains[everyone, plain] - self._gains[everyone, decisions]
+        return float(self._folds.people.shares @ lost)
+
     def loss(self, candidate: Candidate) -> Loss:
         rows = np.flatnonzero(candidate.decisions != self._folds.plain.decisions)
         before, after = self._folds.plain.decisions[rows], candidate.decisions[rows]
         shares = self._folds.people.shares[rows]
         given_up, won = self._gains[rows, before], self._gains[rows, after]
-        expected = float(shares @ (given_up - won))
+        expected = self.expected_loss(candidate.decisions)
         # A changed decision loses one class's worth, wins another's, or does neither.
         squares = given_up * self._worth[before] + won * self._worth[after]
         variances = np.maximum(squares - (given_up - won) ** 2, 0)

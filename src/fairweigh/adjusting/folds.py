@@ -73,7 +73,8 @@ class Folds:
         self.risks = softmax(people.logits + self.corrections)
 
         self.regression, self.known_people = None, 0.0
-        if groups := memberships(models, goal.min_share, self.plain.decisions == goal.judged[0]):
+        selected = self.plain.decisions == goal.judged[0]
+        if groups := memberships(models, goal.min_share, people.shares, selected):
             classes = np.eye(self.risks.shape[1])
             truth = np.where(data.labelled[:, None], classes[data.label_codes], self.risks)
             self.regression = GroupProxies.fit(*self._design, truth, models, groups)
@@ -173,11 +174,12 @@ class Folds:
             points[rows] += self._holding(points[rows], rows)
         return Candidate(weights, self.plain.added + points, (self.logits + points).argmax(axis=1))
 
-    def offsets(self, weights: Floats) -> Floats:
-        """What to add to the plain offsets, for these weights to select as many people."""
+    def shipped(self, weights: Floats) -> tuple[Floats, Codes]:
+        """What to add to the plain offsets for these weights, and everyone's decisions then."""
         points = np.zeros_like(self.logits)
         points[:, self.goal.judged] = self.people.features @ weights.astype(np.float32)
-        return self._holding(points, self.everyone) if weights.any() else 0 * points[0]
+        offsets = self._holding(points, self.everyone) if weights.any() else 0 * points[0]
+        return offsets, (self.logits + points + offsets).argmax(axis=1)
 
     def _holding(self, points: Floats, rows: Codes) -> Floats:
         shares = self.rate_shares[rows] / self.rate_shares[rows].sum()

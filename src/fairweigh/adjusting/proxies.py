@@ -50,8 +50,16 @@ class Membership(NamedTuple):
     group: int
 
 
+def large_enough(model: GroupModel, min_share: float, weights: Floats) -> Mask:
+    """The groups with at least this share of the people about whom there is evidence."""
+    if not min_share:
+        return np.ones(len(model.groups), bool)
+    sizes = (weights * model.has_evidence) @ model.posterior()
+    return np.asarray(sizes >= min_share * sizes.sum())
+
+
 def memberships(
-    models: Mapping[str, GroupModel], min_share: float, selected: Mask
+    models: Mapping[str, GroupModel], min_share: float, weights: Floats, selected: Mask
 ) -> list[Membership]:
     """The groups with enough evidence of people inside and outside them.
 
@@ -61,7 +69,7 @@ def memberships(
     for attribute, model in models.items():
         sizes = model.probabilities.mean(axis=0) * model.has_evidence.sum()
         usable = np.minimum(sizes, sizes.sum() - sizes).round() >= LEAST_MEMBERS
-        usable &= ~model.too_rare & (sizes >= min_share * sizes.sum())
+        usable &= ~model.too_rare & large_enough(model, min_share, weights)
         if len(sizes) == 2:
             usable = np.array([usable.all(), False])  # one's gap is the other's
         found += [Membership(attribute, int(group)) for group in np.flatnonzero(usable)]

@@ -13,6 +13,7 @@ import numpy as np
 
 from fairweigh.adjusting.folds import Folds
 from fairweigh.adjusting.goal import EVERYONE, SIDES, Goal, side_masks
+from fairweigh.adjusting.proxies import large_enough
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.groups import reference_codes
 from fairweigh.data.values import Codes, Floats, Mask
@@ -36,6 +37,13 @@ class Standing(NamedTuple):
     gap: float | None
     shortfall: float  # above 0 if the target may be missed
 
+    def checked_against(self, shipped: "Standing", goal: Goal) -> "Standing":
+        """The worse of each figure. The shipped scorecard's need only meet the target bare."""
+        ratio = min(self.impact_ratio or 0, shipped.impact_ratio or 0)
+        gap = max(self.gap or 0, shipped.gap or 0)
+        missed = max((goal.min_impact_ratio or 0) - ratio, gap - (goal.max_gap or 1))
+        return Standing(ratio, gap, missed if missed > 0 else self.shortfall)
+
 
 class GroupRates(NamedTuple):
     """One rate of each group in an attribute."""
@@ -45,13 +53,12 @@ class GroupRates(NamedTuple):
     covariance: Floats
 
 
-def measurable(model: GroupModel, goal: Goal) -> Mask:
+def measurable(model: GroupModel, goal: Goal, weights: Floats) -> Mask:
     """The groups that a target is about."""
-    is_large = model.probabilities.mean(axis=0) >= goal.min_share
-    return np.asarray(is_large & (model.evidence >= FEWEST_MEASURED))
+    return large_enough(model, goal.min_share, weights) & (model.evidence >= FEWEST_MEASURED)
 
 
-def check_evidence(models: Mapping[str, GroupModel], goal: Goal) -> None:
+def check_evidence(models: Mapping[str, GroupModel], goal: Goal, weights: Floats) -> None:
     """Refuse a reference group that isn't there, and a target that nothing can measure."""
     references = _references(models, goal)
     if not goal.has_target:
@@ -62,7 +69,7 @@ def check_evidence(models: Mapping[str, GroupModel], goal: Goal) -> None:
             "`group_probabilities`. Without them, set `max_accuracy_loss` in its place."
         )
     for attribute, model in models.items():
-        measured = measurable(model, goal)
+        measured = measurable(model, goal, weights)
         if measured.sum() < 2:
             raise InputError(
                 f'Too few rows have a known group for "{attribute}" to aim at a target. It takes '
@@ -73,9 +80,9 @@ def check_evidence(models: Mapping[str, GroupModel], goal: Goal) -> None:
             raise InputError(f'"{name}" has too few people to be the `reference_group`.')
 
 
-def left_out_notes(models: Mapping[str, GroupModel], goal: Goal) -> Iterator[str]:
+def left_out_notes(models: Mapping[str, GroupModel], goal: Goal, weights: Floats) -> Iterator[str]:
     for attribute, model in models.items():
-        left_out = np.array(model.groups, object)[~measurable(model, goal)]
+        left_out = np.array(model.groups, object)[~measurable(model, goal, weights)]
         if goal.has_target and len(left_out):
             yield (
                 f'The target leaves out {listing(left_out)} of "{attribute}". A group must be '
@@ -108,7 +115,7 @@ class RateCounter:
         self._masks, self._mass = masks, folds.people.shares[:, None] * folds.risks
         self._attributes, references = [], _references(models, folds.goal)
         for attribute, model in models.items():
-            groups = np.flatnonzero(measurable(model, folds.goal))
+            groups = np.flatnonzero(measurable(model, folds.goal, folds.people.shares))
             if len(groups) < 2 or not folds.regression:
                 continue
             probabilities, is_predicted = _predictions(folds, attribute, len(model.groups))
