@@ -34,7 +34,7 @@ seeded = settings(
         *(CLEAN.replace(",", separator) for separator in (",", ";", "\t", "|", ", ")),
         *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",\n", ",,\n")),
         *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
-        gzip.compress(CLEAN.encode("utf-16")),
+        gzip.compress(CLEAN.encode("utf-16"), mtime=0),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("ü", "u\u0308"),
         CLEAN.strip(),
@@ -326,7 +326,7 @@ def test_a_first_row_of_years_may_be_data(table):
 def zipped(*names):
     with ZipFile(data := io.BytesIO(), "w") as archive:
         for name in names:
-            archive.writestr(name, CLEAN)
+            archive.writestr(ZipInfo(name), CLEAN)  # undated, since the bytes name a test
     return data.getvalue()
 
 

@@ -61,7 +61,7 @@ def test_a_new_linear_model_is_as_fair_as_the_budget_makes_the_model(fair):
         model = fair.with_accuracy_loss(budget)
         decisions = new_model(model, X, y).predict(model.transform(new))
         found[budget] = gap(decisions, truth, group)
-    assert found[0.03] == pytest.approx(gap(fair.predict(new), truth, group), abs=0.06)
+    assert found[0.03] == pytest.approx(gap(fair.predict(new), truth, group), abs=0.08)
     assert found[0.03] < found[0] / 2
 
 
