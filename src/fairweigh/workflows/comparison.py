@@ -26,7 +26,6 @@ from fairweigh.workflows.preparing import FitJob, Prepared
 Z_95 = 1.96
 EXISTING, UNADJUSTED = "The existing model", "Unadjusted"
 LARGER_GROUP, LARGER_SHARE = 100, 0.05  # A group is among the larger if it reaches either.
-MOST_ROWS_FOR_COVERAGE = 20_000
 
 
 class Figure(NamedTuple):
