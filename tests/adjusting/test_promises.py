@@ -28,6 +28,17 @@ def applicants(shifts, shares, rows=12_000, seed=0):
     return X, (score + rng.logistic(size=rows) > 0) * 1, score, pd.Series(group).map("g{}".format)
 
 
+def banded(rng, rows, per_unit):
+    """A score in a few bands, and one category, so that many people tie."""
+    group = rng.integers(2, size=rows)
+    owner = np.where(rng.random(rows) < 0.75, group, 1 - group)
+    merit = rng.normal(size=rows) + 0.9 * owner
+    y = (rng.random(rows) < 1 / (1 + np.exp(1 - 2 * merit))) * 1
+    bands = np.round(per_unit * merit) - round(per_unit / 2)
+    X = pd.DataFrame({"home": np.take(["rent", "own"], owner)})
+    return X, y, bands.clip(-2 * per_unit, 2 * per_unit - 1), pd.Series(group)
+
+
 def aimed(people, **settings):
     X, y, score, group = people
     model = FairAdjuster(threshold=0, min_impact_ratio=0.8, pos_label=1, random_state=0, **settings)
@@ -146,15 +157,26 @@ def test_min_share_goes_by_weight():
 
 @pytest.mark.parametrize("seed", [0, 2, 3])
 def test_among_tied_scores_the_scorecard_that_ships_meets_the_target(seed):
-    rng = np.random.default_rng(seed)
-    group = rng.integers(2, size=2400)
-    owner = np.where(rng.random(2400) < 0.75, group, 1 - group)
-    merit = rng.normal(size=2400) + 0.9 * owner
-    y = (rng.random(2400) < 1 / (1 + np.exp(1 - 2 * merit))) * 1
-    X, bands = pd.DataFrame({"home": np.take(["rent", "own"], owner)}), np.round(1.5 * merit)
-    people = X, y, bands.clip(-2, 3) - 1, pd.Series(group)
+    people = banded(np.random.default_rng(seed), 2400, per_unit=1.5)
     model = aimed(people)
     found = rates(model, people)
     assert found.min() / found.max() >= 0.8
     claimed = model.trade_off_["expected_impact_ratio"].iloc[-1]
     assert claimed == pytest.approx(found.min() / found.max(), abs=0.05)
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_among_tied_scores_the_scorecard_that_ships_keeps_the_budget(seed):
+    rng = np.random.default_rng(seed)
+    X, y, bands, group = banded(rng, 2400, per_unit=3)
+    model = FairAdjuster(threshold=0, pos_label=1, random_state=0)
+    with pytest.warns(FairweighWarning, match="Nothing was adjusted"):
+        model.fit(X, y, scores=bands, sensitive_features=group)
+
+    X, y, bands, _ = banded(rng, 50_000, per_unit=3)
+
+    def lost(model):
+        return np.mean((bands >= 0) == y) - np.mean(model.predict(X, scores=bands) == y)
+
+    assert lost(model) <= 0.01
+    assert 0.01 < lost(model.with_accuracy_loss(0.04)) <= 0.04  # one band is the smallest step

@@ -230,7 +230,7 @@ class Chooser:
         if self.gap(step) >= self.gap(kept):
             return False
         shipped = self.folds.shipped(step.weights)[1]
-        excess = self.accounts.expected_loss(shipped) - step.loss.expected
+        excess = self.accounts.excess(step.decisions, shipped)
         return bool(excess <= MOST_EXCESS * budget and (shipped != self.plain.decisions).any())
 
     def _walk(self, budgets: list[float]) -> list[Appraisal]:

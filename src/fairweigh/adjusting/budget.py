@@ -50,6 +50,7 @@ class Accounts:
         people, self._folds = folds.people, folds
         self._worth = folds.goal.worth(folds.risks.shape[1])
         self._gains = folds.risks * self._worth
+        self._mean_gains = softmax(people.logits + folds.mean_corrections) * self._worth
         self._labels = people.data.label_codes[people.checked]
         self._checked_shares = people.shares[people.checked] / people.shares[people.checked].sum()
         checked_risks = softmax(people.checked_logits + folds.corrections[people.checked])
@@ -65,17 +66,21 @@ class Accounts:
         self.gain = float(shares @ self._gains[folds.everyone, plain] - at_random)
         self.default_budget = max(min(MOST_BY_DEFAULT, SHARE_OF_GAIN * self.gain), 0.0)
 
-    def expected_loss(self, decisions: Codes) -> float:
-        everyone, plain = self._folds.everyone, self._folds.plain.decisions
-        lost = self._gains[everyone, plain] - self._gains[everyone, decisions]
-        return float(self._folds.people.shares @ lost)
+    def excess(self, held_out: Codes, shipped: Codes) -> float:
+        """How much more the shipped scorecard's decisions cost than the folds' own.
+
+        A fold's own risks would flatter its scorecard, so both are priced by the folds' mean.
+        """
+        folds, gains = self._folds, self._mean_gains
+        lost = gains[folds.everyone, held_out] - gains[folds.everyone, shipped]
+        return float(folds.people.shares @ lost)
 
     def loss(self, candidate: Candidate) -> Loss:
         rows = np.flatnonzero(candidate.decisions != self._folds.plain.decisions)
         before, after = self._folds.plain.decisions[rows], candidate.decisions[rows]
         shares = self._folds.people.shares[rows]
         given_up, won = self._gains[rows, before], self._gains[rows, after]
-        expected = self.expected_loss(candidate.decisions)
+        expected = float(shares @ (given_up - won))
         # A changed decision loses one class's worth, wins another's, or does neither.
         squares = given_up * self._worth[before] + won * self._worth[after]
         variances = np.maximum(squares - (given_up - won) ** 2, 0)

@@ -70,6 +70,7 @@ class Folds:
 
         self._corrections = self._risk_corrections()
         self.corrections = self._corrections[self.fold, self.everyone]
+        self.mean_corrections = self._corrections.mean(axis=0)
         self.risks = softmax(people.logits + self.corrections)
 
         self.regression, self.known_people = None, 0.0
