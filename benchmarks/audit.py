@@ -1,6 +1,7 @@
 """Time an audit with intervals against fairlearn's MetricFrame, on the same five rates."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -61,6 +62,8 @@ def small_command(times: int) -> Result:
     columns = {"label": y_true, "decision": y_pred, "score": (y_pred + noise[0]) / 2}
     line = "audit rows.csv --label label --prediction decision --score score --sensitive group"
     importing = partial(subprocess.run, [sys.executable, "-c", "import fairlearn.metrics"])
+    # pip has done this for the peer, but doesn't for an editable install.
+    compileall.compile_dir(Path(fairweigh.__file__).parent, quiet=1)
     with TemporaryDirectory() as folder:
         table = pd.DataFrame({**columns, "group": groups, "income": noise[1]})
         table.to_csv(Path(folder, "rows.csv"), index=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairweigh.adjusting.folds import Candidate, Folds
 from fairweigh.data.values import Codes, Floats
-from fairweigh.risk.linear import softmax
+from fairweigh.risk.linear import largest, softmax
 
 # By default a fit may lose a point of accuracy, and a tenth of its gain over choosing at random.
 # At a fixed selection rate, accuracy, precision, recall and profit all move with the number of
@@ -101,6 +101,6 @@ class Accounts:
     def _on_labels(self, candidate: Candidate) -> tuple[Floats, Floats]:
         """What each checked row's decision is worth, and how much more that is than expected."""
         people = self._folds.people
-        decisions = (people.checked_logits + candidate.added[people.checked]).argmax(axis=1)
+        decisions = largest(people.checked_logits + candidate.added.take(people.checked, axis=0))
         hits = (decisions == self._labels) * self._worth[decisions]
         return hits, hits - self._checked_gains[np.arange(len(hits)), decisions]

@@ -21,7 +21,7 @@ from fairweigh.common.progress import track
 from fairweigh.data.sampling import thinned
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.demographics.model import GroupModel
-from fairweigh.risk.linear import softmax
+from fairweigh.risk.linear import largest, softmax
 
 FOLDS = 3
 MOST_SEARCHED = 8000  # rows, for each fold
@@ -42,6 +42,19 @@ class Candidate(NamedTuple):
     weights: Floats  # (width, judged): the folds' average
     added: Floats  # (rows, classes): what the scorecard without its fold adds to a row's logits
     decisions: Codes  # which those give
+
+
+class HeldRates(NamedTuple):
+    """Some rows, and the share of them to which the plain model gives each class."""
+
+    rows: Codes
+    logits: Floats
+    shares: Floats
+    rates: Floats
+
+    def offsets(self, points: Floats) -> Floats:
+        """Those that keep the rates once everyone's `points` are added."""
+        return hold_rates(self.logits + points.take(self.rows, axis=0), self.rates, self.shares)
 
 
 class Folds:
@@ -67,6 +80,8 @@ class Folds:
         self.logits = people.logits + self.barred + plain.offsets
         weights = np.zeros((people.features.shape[1], len(goal.judged)))
         self.plain = Candidate(weights, self.barred + plain.offsets, self.logits.argmax(axis=1))
+        self._overall_rates = self._held_rates(self.everyone)
+        self._fold_rates = list(map(self._held_rates, self.held_out))
 
         self._corrections = self._risk_corrections()
         self.corrections = self._corrections[self.fold, self.everyone]
@@ -171,18 +186,18 @@ class Folds:
 
     def _candidate(self, weights: Floats, points: Floats) -> Candidate:
         """Each fold selects as many people as the plain model does."""
-        for rows in self.held_out:
-            points[rows] += self._holding(points[rows], rows)
-        return Candidate(weights, self.plain.added + points, (self.logits + points).argmax(axis=1))
+        offsets = np.array([held.offsets(points) for held in self._fold_rates])
+        points = points + offsets.take(self.fold, axis=0)
+        return Candidate(weights, self.plain.added + points, largest(self.logits + points))
 
     def shipped(self, weights: Floats) -> tuple[Floats, Codes]:
         """What to add to the plain offsets for these weights, and everyone's decisions then."""
         points = np.zeros_like(self.logits)
         points[:, self.goal.judged] = self.people.features @ weights.astype(np.float32)
-        offsets = self._holding(points, self.everyone) if weights.any() else 0 * points[0]
-        return offsets, (self.logits + points + offsets).argmax(axis=1)
+        offsets = self._overall_rates.offsets(points) if weights.any() else 0 * points[0]
+        return offsets, largest(self.logits + points + offsets)
 
-    def _holding(self, points: Floats, rows: Codes) -> Floats:
+    def _held_rates(self, rows: Codes) -> HeldRates:
         shares = self.rate_shares[rows] / self.rate_shares[rows].sum()
-        rates = np.bincount(self.plain.decisions[rows], shares, points.shape[1]).astype(float)
-        return hold_rates(self.logits[rows] + points, rates, shares)
+        rates = np.bincount(self.plain.decisions[rows], shares, self.logits.shape[1]).astype(float)
+        return HeldRates(rows, self.logits[rows], shares, rates)

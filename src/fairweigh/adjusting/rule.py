@@ -9,7 +9,7 @@ import numpy as np
 from fairweigh.adjusting.format_1 import Penalties
 from fairweigh.common.errors import InputError
 from fairweigh.data.values import Codes, Floats
-from fairweigh.risk.linear import Linear, softmax
+from fairweigh.risk.linear import Linear, largest, softmax
 
 
 class RisksAndScores(NamedTuple):
@@ -20,9 +20,7 @@ class RisksAndScores(NamedTuple):
 
     @property
     def decisions(self) -> Codes:
-        if self.scores.shape[1] == 2:  # NumPy is slow to search short rows
-            return (self.scores[:, 1] > self.scores[:, 0]).astype(np.intp)
-        return np.asarray(self.scores.argmax(axis=1))
+        return largest(self.scores)
 
 
 @dataclass(frozen=True)

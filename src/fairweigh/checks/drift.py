@@ -250,7 +250,7 @@ def _rescaled(name: str, then: Profile, values: Floats) -> bool:
 
 def _are_later_periods(name: str, then: Profile, values: Floats) -> bool:
     """Whether a count of weeks or the like has moved on. Other units would widen its range too."""
-    if not len(values) or (values % 1 != 0).any() or values.min() < 0:
+    if not len(values) or (values != np.floor(values)).any() or values.min() < 0:
         return False
     least, most = then.sizes[0], then.sizes[-1]
     if period := _PERIOD_NAME.search(words_of(name)):

@@ -3,6 +3,8 @@
 Each command imports its job when it runs, so that `--help` loads nothing heavy.
 """
 
+import atexit
+import gc
 from collections.abc import Sequence
 
 import typer
@@ -28,4 +30,6 @@ for command in (demo, train, adjust, predict, embed, audit, survey, compare, rep
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Collecting garbage on the way out takes a sixth of a small command's time.
+    atexit.register(gc.freeze)
     app(arguments, prog_name="fairweigh")

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from threadpoolctl import ThreadpoolController
 
-from fairweigh.data.values import Floats
+from fairweigh.data.values import Codes, Floats
 
 
 class Linear(NamedTuple):
@@ -25,6 +25,13 @@ def softmax(logits: Floats) -> Floats:
     logits = np.copy(logits, order="F")  # NumPy reduces short rows several times as slowly
     odds: Floats = np.exp(logits - np.max(logits, axis=1, keepdims=True))
     return odds / np.sum(odds, axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def largest(scores: Floats) -> Codes:
+    """The column of each row's largest score. A tie goes to the first."""
+    if scores.shape[1] == 2:  # NumPy is slow to search short rows
+        return (scores[:, 1] > scores[:, 0]).astype(np.intp)
+    return np.asarray(scores.argmax(axis=1))
 
 
 @cache
