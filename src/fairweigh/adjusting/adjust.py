@@ -1,38 +1,28 @@
 """Fit the scorecard that narrows gaps, for any model's risks, and choose how far it goes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fairweigh.adjusting.budget import Accounts, Loss
-from fairweigh.adjusting.folds import Candidate, Folds, Unadjusted
+from fairweigh.adjusting.folds import Folds, Unadjusted
+from fairweigh.adjusting.frontier import Frontier, PathStep
 from fairweigh.adjusting.goal import Goal
 from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.proxies import GroupProxies
 from fairweigh.adjusting.rule import Rule, Scorecard
 from fairweigh.adjusting.search import hold_rates
 from fairweigh.adjusting.target import (
-    RateCounter,
-    Standing,
     check_evidence,
     left_out_notes,
-    measurable,
 )
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
-from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.data.values import Codes, Floats
 from fairweigh.demographics.model import GroupModel
 from fairweigh.risk.linear import Linear, one_blas_thread, softmax
 
-BUDGETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05)
-SHARE_FOR_A_TARGET = 0.5  # the most that is spent on one, of the gain over choosing at random
-# A lottery narrows gaps too, by about the share of the gain that it loses. By default a scorecard
-# must do this many times better.
-LEAST_RETURN = 2.0
-BISECTIONS = 3
-MOST_EXCESS = 0.25  # of a budget, by which the folds' average may cost more than they do
 NOTICED_MISS = 0.002  # of a selection rate, which ties keep from being met
 
 TradeOff = list[dict[str, Any]]
@@ -64,16 +54,6 @@ class Adjustment:
         weights = self.scorecard.weights
         weights = np.pad(weights, [(0, 0), (len(head.weights) - weights.shape[1], 0), (0, 0)])
         return Rule(head, replace(self.scorecard, weights=weights), goal.judged, self.point)
-
-
-class Appraisal(NamedTuple):
-    """A candidate, and the least budget that allows it and all those before it."""
-
-    weights: Floats
-    decisions: Codes
-    loss: Loss
-    budget: float
-    standing: Standing | None = None  # which is found for every step only if there is a target
 
 
 def check_goal(data: Dataset, goal: Goal) -> None:
@@ -146,158 +126,31 @@ def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generat
     """Scorecards for each point of the trade-off, which select as many people as `plain` does."""
     models = _group_models(people.data, goal)
     with one_blas_thread():
-        chooser = Chooser(Folds(people, goal, plain.plain, models, rng), models)
-        steps = chooser.trade_off()
-        folds, records = chooser.folds, [chooser.record(step) for step in steps]
+        frontier = Frontier(Folds(people, goal, plain.plain, models, rng), models)
+        steps = frontier.trade_off()
+        folds, records = frontier.folds, [frontier.record(step) for step in steps]
         offsets = [plain.plain.offsets + folds.shipped(step.weights)[0] for step in steps]
     weights = np.zeros((len(steps), *people.features.shape[1:], len(offsets[0])))
     weights[..., goal.judged] = [step.weights for step in steps]
 
-    point = len(steps) - 1 if goal.has_target else point_for(records, chooser.budget)
+    point = len(steps) - 1 if goal.has_target else point_for(records, frontier.budget)
     is_default = goal.max_accuracy_loss is None and not goal.has_target
-    if is_default and not chooser.beats_a_lottery(steps[point]):
+    if is_default and not frontier.beats_a_lottery(steps[point]):
         point = 0
     adjusted = replace(
         plain,
         scorecard=Scorecard(weights, np.array(offsets)),
         trade_off=records,
         point=point,
-        default_budget=chooser.accounts.default_budget,
+        default_budget=frontier.losses.default_budget,
         regression=folds.regression,
         refusal=_refusal(steps[-1], goal),
     )
     notes = [*plain.notes, *left_out_notes(models, goal, people.shares)]
     notes += _unused_notes(adjusted, people.data)
     if not weights[point].any() and not goal.has_target and goal.max_accuracy_loss != 0:
-        notes.append(f"Nothing was adjusted: {chooser.why_plain()}")
+        notes.append(f"Nothing was adjusted: {frontier.why_plain()}")
     return replace(adjusted, notes=notes)
-
-
-class Chooser:
-    """Walks through the candidates, and keeps those that a budget or the target chooses."""
-
-    def __init__(self, folds: Folds, models: Mapping[str, GroupModel]) -> None:
-        self.folds, self.goal, self.accounts = folds, folds.goal, Accounts(folds)
-        self.counter, stated = RateCounter(folds, models), folds.goal.max_accuracy_loss
-        self.budget = self.accounts.default_budget if stated is None else stated
-        self.plain = self._step(folds.plain, 0.0)
-        self.narrowed = self._to_narrow(models)
-        self.plain_gap = self.gap(self.plain)
-
-    def _step(self, candidate: Candidate, spent: float) -> Appraisal:
-        loss, decisions = self.accounts.loss(candidate), candidate.decisions
-        standing = self.counter.standing(decisions) if self.goal.has_target else None
-        if standing and standing.shortfall <= 0:
-            # Among tied scores, the folds' average may cut elsewhere than the folds did.
-            shipped = self.counter.standing(self.folds.shipped(candidate.weights)[1])
-            standing = standing.checked_against(shipped, self.goal)
-        return Appraisal(candidate.weights, decisions, loss, max(spent, loss.bound), standing)
-
-    def _to_narrow(self, models: Mapping[str, GroupModel]) -> Mask:
-        """The proxies whose gaps are worth accuracy. The others' are only kept from growing."""
-        if self.plain.standing and self.folds.regression:
-            # Groups that meet the target are narrowed too, or they could drift out of it.
-            shares = self.folds.people.shares
-            measured = {name: measurable(one, self.goal, shares) for name, one in models.items()}
-            aimed_at = [measured[name][group] for name, group in self.folds.regression.fits]
-            return np.logical_and(aimed_at, self.plain.standing.shortfall > 0)
-        return self.folds.gaps.shown(self.plain.decisions)
-
-    def gap(self, step: Appraisal) -> float:
-        return float(np.linalg.norm(self.folds.gaps.sizes(step.decisions)[self.narrowed]))
-
-    def trade_off(self) -> list[Appraisal]:
-        """The plain model, the fairest within each budget, and last the nearest to any target."""
-        budgets = sorted({*BUDGETS, self.accounts.default_budget, self.budget} - {0})
-        steps = self._walk(budgets)
-        if self.goal.has_target:
-            shortfalls = [step.standing.shortfall for step in steps if step.standing]
-            steps = steps[: int(np.argmin(shortfalls)) + 1]
-
-        kept, last = [self.plain], steps[-1]
-        for budget in (budget for budget in budgets if budget < last.budget):
-            furthest = [step for step in steps if step.budget <= budget][-1]
-            best = furthest if self._improves_on(kept[-1], furthest, budget) else kept[-1]
-            kept.append(best._replace(budget=budget))
-        # The last step is one more row if the target chose it, or if no budget stopped the walk.
-        is_fairer = last.budget <= budgets[-1] and self._improves_on(kept[-1], last, budgets[-1])
-        if last is not self.plain and (self.goal.has_target or is_fairer):
-            kept.append(last._replace(budget=max(last.budget, kept[-1].budget + 1e-9)))
-        return kept
-
-    def _improves_on(self, kept: Appraisal, step: Appraisal, budget: float) -> bool:
-        """Whether it is fairer, and ties leave what ships doing about what the folds did."""
-        if self.gap(step) >= self.gap(kept):
-            return False
-        shipped = self.folds.shipped(step.weights)[1]
-        excess = self.accounts.excess(step.decisions, shipped)
-        return bool(excess <= MOST_EXCESS * budget and (shipped != self.plain.decisions).any())
-
-    def _walk(self, budgets: list[float]) -> list[Appraisal]:
-        """The steps up to the first that meets the target, or else the first past every budget."""
-        steps, last = [self.plain], self.folds.plain
-        if self.plain_gap < 1e-9 or self.accounts.gain < 1e-9:
-            return steps
-        for candidate in self.folds.candidates(self.narrowed):
-            step = self._step(candidate, steps[-1].budget)
-            if step.standing:
-                if step.loss.expected > SHARE_FOR_A_TARGET * self.accounts.gain:
-                    break
-                is_last = step.standing.shortfall <= 0
-            else:
-                for budget in budgets:
-                    if steps[-1].budget < budget < step.budget:
-                        steps.append(self._up_to(budget, steps[-1], last, candidate))
-                is_last = step.budget > budgets[-1]
-            steps.append(step)
-            last = candidate
-            if is_last:
-                break
-        return steps
-
-    def _up_to(
-        self, budget: float, best: Appraisal, under: Candidate, over: Candidate
-    ) -> Appraisal:
-        """The furthest step between two candidates that the budget allows, by bisection."""
-        for _ in range(BISECTIONS):
-            middle = self.folds.between(under, over, 0.5)
-            if (step := self._step(middle, best.budget)).budget <= budget:
-                best, under = step, middle
-            else:
-                over = middle
-        return best
-
-    def beats_a_lottery(self, step: Appraisal) -> bool:
-        narrowed_by = 1 - self.gap(step) / (self.plain_gap or 1)
-        return narrowed_by * self.accounts.gain >= LEAST_RETURN * step.loss.expected
-
-    def record(self, step: Appraisal) -> dict[str, Any]:
-        """A row of `trade_off_`."""
-        judged, standing = self.goal.judged, step.standing or self.counter.standing(step.decisions)
-        selected = float(self.folds.people.shares @ (step.decisions == judged[0]))
-        return {
-            "max_accuracy_loss": step.budget,
-            "stand_in_gap": self.gap(step) / self.plain_gap if self.plain_gap else 1.0,
-            "expected_accuracy_loss": step.loss.expected,
-            "held_out_accuracy": step.loss.held_out_accuracy,
-            "held_out_loss_error": step.loss.held_out_error,
-            "selection_rate": selected if len(judged) == 1 else None,
-            "expected_impact_ratio": standing.impact_ratio,
-            "expected_gap": standing.gap,
-        }
-
-    def why_plain(self) -> str:
-        if not len(self.narrowed):
-            return (
-                "with no groups, the adjustment needs categories, coarse numbers such as ages, or "
-                "an embedding, and X has none. Give `sensitive_features` for some rows, or "
-                "`group_probabilities`."
-            )
-        if self.accounts.gain < 1e-9:
-            return "the model does no better than choosing at random, so it has nothing to spend."
-        if not self.narrowed.any():
-            return "the evidence shows no gap between the groups."
-        return "what the budget buys narrows the gaps too little to be worth its cost."
 
 
 def _unused_notes(adjustment: Adjustment, data: Dataset) -> Iterator[str]:
@@ -309,14 +162,14 @@ def _unused_notes(adjustment: Adjustment, data: Dataset) -> Iterator[str]:
         )
 
 
-def _refusal(nearest: Appraisal, goal: Goal) -> str | None:
-    if not nearest.standing or nearest.standing.shortfall <= 0:
+def _refusal(nearest: PathStep, goal: Goal) -> str | None:
+    if not nearest.disparity or nearest.disparity.shortfall <= 0:
         return None
     reached, cost = [], 100 * max(0, nearest.loss.expected)
     if goal.min_impact_ratio:
-        reached.append(f"an impact ratio of {nearest.standing.impact_ratio:.2f}")
+        reached.append(f"an impact ratio of {nearest.disparity.impact_ratio:.2f}")
     if goal.max_gap:
-        reached.append(f"a gap of {nearest.standing.gap:.3f}")
+        reached.append(f"a gap of {nearest.disparity.gap:.3f}")
     return (
         "No adjustment can be shown to meet the target and leave a useful model. The nearest gives "
         f"about {' and '.join(reached)}, for {cost:.1f} points of accuracy. "

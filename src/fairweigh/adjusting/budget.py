@@ -43,7 +43,7 @@ def upper_bound(
     return predicted + weight * surprise + caution * prior_sd * sqrt(1 - weight)
 
 
-class Accounts:
+class LossModel:
     """Prices decisions by the risks, and checks the price on the labels."""
 
     def __init__(self, folds: Folds) -> None:

@@ -30,19 +30,19 @@ UNINFORMED = 1.0  # the variance of a rate about which nothing is known
 SAMPLING_ONLY = Allowance(people=np.inf, shrink=0, stretch=0)
 
 
-class Standing(NamedTuple):
+class Disparity(NamedTuple):
     """How the groups that can be measured fare. Both figures are for the worst attribute."""
 
     impact_ratio: float | None
     gap: float | None
     shortfall: float  # above 0 if the target may be missed
 
-    def checked_against(self, shipped: "Standing", goal: Goal) -> "Standing":
+    def checked_against(self, shipped: "Disparity", goal: Goal) -> "Disparity":
         """The worse of each figure. The shipped scorecard's need only meet the target bare."""
         ratio = min(self.impact_ratio or 0, shipped.impact_ratio or 0)
         gap = max(self.gap or 0, shipped.gap or 0)
         missed = max((goal.min_impact_ratio or 0) - ratio, gap - (goal.max_gap or 1))
-        return Standing(ratio, gap, missed if missed > 0 else self.shortfall)
+        return Disparity(ratio, gap, missed if missed > 0 else self.shortfall)
 
 
 class GroupRates(NamedTuple):
@@ -107,7 +107,7 @@ class MeasuredGroups:
 
 
 class RateCounter:
-    """Gives a candidate's `Standing`."""
+    """Gives a candidate's `Disparity`."""
 
     def __init__(self, folds: Folds, models: Mapping[str, GroupModel]) -> None:
         self._goal, self._data = folds.goal, folds.people.data
@@ -127,7 +127,7 @@ class RateCounter:
             predictions = probabilities[..., groups], is_predicted[groups]
             self._attributes.append(MeasuredGroups(model, groups, *predictions, reference))
 
-    def standing(self, decisions: Codes) -> Standing:
+    def disparity(self, decisions: Codes) -> Disparity:
         goal, cells = self._goal, OutcomeCells.of(self._data.label_codes, decisions)
         ratios, gaps, misses = [], [], [-np.inf]
         for measured in self._attributes:
@@ -142,8 +142,8 @@ class RateCounter:
                     if goal.max_gap:
                         misses.append(_excesses(rates, 1).max() - goal.max_gap)
         if not ratios:
-            return Standing(None, None, -np.inf)
-        return Standing(float(min(ratios)), float(max(gaps)), float(max(misses)))
+            return Disparity(None, None, -np.inf)
+        return Disparity(float(min(ratios)), float(max(gaps)), float(max(misses)))
 
     def _rates(
         self, measured: MeasuredGroups, cells: OutcomeCells, decisions: Codes

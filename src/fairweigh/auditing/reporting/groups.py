@@ -56,7 +56,9 @@ SOURCES = {
     "more of them there are, the less the figures depend on the probabilities being right.",
     "weighted": "Who has a known group depends on the label or the decision. So each of those "
     "{known:,} people stands for others with the same label and decision, of whom they are taken "
-    "to be a random sample. The counts are as recorded, and the rates are weighted.",
+    "to be a random sample. If a survey chose them by name or by probability, they are not, and "
+    "the audit needs the same names or probabilities. The counts are as recorded, and the rates "
+    "are weighted.",
 }
 
 MATCHED = {"last_name": "last names", "first_name": "first names", "place": "places"}
