@@ -129,7 +129,7 @@ def adjust(people: People, goal: Goal, plain: Adjustment, rng: np.random.Generat
         frontier = Frontier(Folds(people, goal, plain.plain, models, rng), models)
         steps = frontier.trade_off()
         folds, records = frontier.folds, [frontier.record(step) for step in steps]
-        offsets = [plain.plain.offsets + folds.shipped(step.weights)[0] for step in steps]
+        offsets = [plain.plain.offsets + folds.shipped(step.weights).offsets for step in steps]
     weights = np.zeros((len(steps), *people.features.shape[1:], len(offsets[0])))
     weights[..., goal.judged] = [step.weights for step in steps]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairweigh.adjusting.folds import Candidate, Folds
+from fairweigh.adjusting.folds import Candidate, Folds, Shipped
 from fairweigh.data.values import Codes, Floats
 from fairweigh.risk.linear import largest, softmax
 
@@ -50,7 +50,6 @@ class LossModel:
         people, self._folds = folds.people, folds
         self._worth = folds.goal.worth(folds.risks.shape[1])
         self._gains = folds.risks * self._worth
-        self._mean_gains = softmax(people.logits + folds.mean_corrections) * self._worth
         self._labels = people.data.label_codes[people.checked]
         self._checked_shares = people.shares[people.checked] / people.shares[people.checked].sum()
         checked_risks = softmax(people.checked_logits + folds.corrections[people.checked])
@@ -66,14 +65,14 @@ class LossModel:
         self.gain = float(shares @ self._gains[folds.everyone, plain] - at_random)
         self.default_budget = max(min(MOST_BY_DEFAULT, SHARE_OF_GAIN * self.gain), 0.0)
 
-    def excess(self, held_out: Codes, shipped: Codes) -> float:
-        """How much more the shipped scorecard's decisions cost than the folds' own.
+    def excess(self, held_out: Codes, shipped: Shipped) -> float:
+        """How much more the shipped scorecard costs than the folds' do, among rows that tie.
 
-        A fold's own risks would flatter its scorecard, so both are priced by the folds' mean.
+        Such rows change sides together. It was fitted on the others, so they can't judge it.
         """
-        folds, gains = self._folds, self._mean_gains
-        lost = gains[folds.everyone, held_out] - gains[folds.everyone, shipped]
-        return float(folds.people.shares @ lost)
+        rows = np.flatnonzero(shipped.tied)
+        lost = self._gains[rows, held_out[rows]] - self._gains[rows, shipped.decisions[rows]]
+        return float(self._folds.people.shares[rows] @ lost)
 
     def loss(self, candidate: Candidate) -> Loss:
         rows = np.flatnonzero(candidate.decisions != self._folds.plain.decisions)

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fairweigh.adjusting.gaps import Gaps
 from fairweigh.adjusting.goal import Goal
@@ -42,6 +43,22 @@ class Candidate(NamedTuple):
     weights: Floats  # (width, judged): the folds' average
     added: Floats  # (rows, classes): what the scorecard without its fold adds to a row's logits
     decisions: Codes  # which those give
+
+
+class Shipped(NamedTuple):
+    """What the folds' average scorecard does for everyone."""
+
+    offsets: Floats  # (classes,), to add to the plain ones
+    scores: Floats  # (rows, classes)
+
+    @property
+    def decisions(self) -> Codes:
+        return largest(self.scores)
+
+    @property
+    def tied(self) -> Mask:
+        """The rows whose scores another row has too."""
+        return np.asarray(pd.DataFrame(self.scores).duplicated(keep=False))
 
 
 class HeldRates(NamedTuple):
@@ -85,7 +102,6 @@ class Folds:
 
         self._corrections = self._risk_corrections()
         self.corrections = self._corrections[self.fold, self.everyone]
-        self.mean_corrections = self._corrections.mean(axis=0)
         self.risks = softmax(people.logits + self.corrections)
 
         self.regression, self.known_people = None, 0.0
@@ -190,12 +206,11 @@ class Folds:
         points = points + offsets.take(self.fold, axis=0)
         return Candidate(weights, self.plain.added + points, largest(self.logits + points))
 
-    def shipped(self, weights: Floats) -> tuple[Floats, Codes]:
-        """What to add to the plain offsets for these weights, and everyone's decisions then."""
+    def shipped(self, weights: Floats) -> Shipped:
         points = np.zeros_like(self.logits)
         points[:, self.goal.judged] = self.people.features @ weights.astype(np.float32)
         offsets = self._overall_rates.offsets(points) if weights.any() else 0 * points[0]
-        return offsets, largest(self.logits + points + offsets)
+        return Shipped(offsets, self.logits + points + offsets)
 
     def _held_rates(self, rows: Codes) -> HeldRates:
         shares = self.rate_shares[rows] / self.rate_shares[rows].sum()

@@ -17,7 +17,7 @@ SHARE_FOR_A_TARGET = 0.5  # the most that is spent on one, of the gain over choo
 # must do this many times better.
 LEAST_RETURN = 2.0
 BISECTIONS = 3
-MOST_EXCESS = 0.25  # of a budget, by which the folds' average may cost more than they do
+MOST_EXCESS = 0.25  # of a budget, by which ties may make the folds' average cost more
 
 
 class PathStep(NamedTuple):
@@ -46,7 +46,7 @@ class Frontier:
         disparity = self.counter.disparity(decisions) if self.goal.has_target else None
         if disparity and disparity.shortfall <= 0:
             # Among tied scores, the folds' average may cut elsewhere than the folds did.
-            shipped = self.counter.disparity(self.folds.shipped(candidate.weights)[1])
+            shipped = self.counter.disparity(self.folds.shipped(candidate.weights).decisions)
             disparity = disparity.checked_against(shipped, self.goal)
         return PathStep(candidate.weights, decisions, loss, max(spent, loss.bound), disparity)
 
@@ -86,9 +86,10 @@ class Frontier:
         """Whether it is fairer, and ties leave what ships doing about what the folds did."""
         if self.gap(step) >= self.gap(kept):
             return False
-        shipped = self.folds.shipped(step.weights)[1]
+        shipped = self.folds.shipped(step.weights)
+        changes_any = (shipped.decisions != self.plain.decisions).any()
         excess = self.losses.excess(step.decisions, shipped)
-        return bool(excess <= MOST_EXCESS * budget and (shipped != self.plain.decisions).any())
+        return bool(changes_any and excess <= MOST_EXCESS * budget)
 
     def _walk(self, budgets: list[float]) -> list[PathStep]:
         """The steps up to the first that meets the target, or else the first past every budget."""
