@@ -200,7 +200,8 @@ def faces(options):
     scored = 4 * options.rows // 3
     train, tuning = part(own[: options.rows], {}), part(own[options.rows :][:scored], TUNING)
     test = part(others[:scored], REPORTED)
-    Contest(train, options.top_k).report("CelebA", tuning, test, options.seeds)
+    encoder = {"encoder": options.encoder, "encoder_options": {"image_size": options.image_size}}
+    Contest(train, options.top_k, **encoder).report("CelebA", tuning, test, options.seeds)
 
 
 def contest_on(title, X, truth, options, most, **settings):
@@ -276,6 +277,8 @@ def main():
     parser.add_argument("--celeba", metavar="FOLDER", help="CelebA, in its official layout")
     parser.add_argument("--data", metavar="FOLDER", help="the public tables and HateXplain")
     parser.add_argument("--features", metavar="FOLDER", help="keeps the encoders' outputs")
+    parser.add_argument("--encoder", help="for the faces, in place of the default")
+    parser.add_argument("--image-size", type=int, help="that this encoder takes")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--top-k", action="store_true", help="try that loss, in the peers' place")
     parser.add_argument("--rows", type=int, default=ROWS, help="to train on")
