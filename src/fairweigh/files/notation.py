@@ -1,6 +1,6 @@
 """Numbers, dates and blanks as people write them. Each function takes an Arrow array of text."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import cache, lru_cache, reduce
 
 import numpy as np
@@ -60,14 +60,16 @@ def packed(text: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
     return found, starts - starts[0] if starts[0] else starts
 
 
-def mentions(text: pa.Array, words: Iterable[bytes]) -> bool:
+def mentions(text: pa.Array, words: Collection[bytes]) -> bool:
     """False if surely no value holds one of these lower-case words, in any case."""
     if (data := packed(text)[0]).max(initial=0) < ord("A"):
         return False
-    # Seeking a letter is far quicker than seeking a word.
-    raw, lower = data.tobytes(), data | 32
+    lower = data | 32
+    highest = lower.max()  # Codes and hexadecimal have none of the later letters.
+    raw = lower.tobytes() if highest >= min(map(max, words)) else b""
     for word in words:
-        if len(raw) >= len(word) and all(c in raw or c - 32 in raw for c in word):
+        # Seeking a letter is far quicker than seeking a word.
+        if len(raw) >= len(word) and all(letter in raw for letter in word):
             places = (lower[i : len(raw) - len(word) + i + 1] == c for i, c in enumerate(word))
             if reduce(np.logical_and, places).any():
                 return True
