@@ -1,8 +1,8 @@
 """Time the table reader beside pandas: python benchmarks/reading.py [SIZE]
 
-SIZE scales the rows of every file, and is 1 unless given. Times are CPU time on one thread.
-pandas is asked to parse the columns that fairweigh finds to be dates, and otherwise runs with its
-defaults.
+SIZE scales the rows of every file, and is 1 unless given. Either reader may use several threads,
+so both the time that passes and the CPU time are given. pandas is asked to parse the columns that
+fairweigh finds to be dates, and otherwise runs with its defaults.
 """
 
 import sys
@@ -15,7 +15,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from fairweigh.files import TableFile
 
@@ -64,8 +63,12 @@ FILES: dict[str, tuple[str, int, Callable[[int], pd.DataFrame]]] = {
 }
 
 
-def seconds(path: Path, rounds: int) -> list[float]:
-    """The least CPU time of `read`, of `chunks` and of pandas, which take turns."""
+def clocks() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()])
+
+
+def seconds(path: Path, rounds: int) -> np.ndarray:
+    """The least time and CPU time of `read`, of `chunks` and of pandas, which take turns."""
     dates = list(TableFile(path).read().select_dtypes("datetime"))
     read_csv = partial(pd.read_csv, parse_dates=dates)
     theirs = read_csv if path.suffix == ".csv" else partial(pd.read_excel, engine="openpyxl")
@@ -74,25 +77,25 @@ def seconds(path: Path, rounds: int) -> list[float]:
         lambda: sum(len(chunk.frame) for chunk in TableFile(path).chunks()),
         lambda: len(theirs(path)),
     ]
-    times, counts = np.empty((rounds, len(contenders))), set()
-    for turn, place in np.ndindex(times.shape):
-        start = time.process_time()
+    times, counts = np.empty((rounds, len(contenders), 2)), set()
+    for turn, place in np.ndindex(rounds, len(contenders)):
+        start = clocks()
         counts.add(contenders[place]())
-        times[turn, place] = time.process_time() - start
+        times[turn, place] = clocks() - start
     assert len(counts) == 1, f"The readers found {counts} rows."
-    return times.min(axis=0).tolist()
+    return times.min(axis=0)
 
 
 def main(size: float = 1.0, rounds: int = 5) -> None:
-    pa.set_cpu_count(1)
-    print("| File | Rows | pandas | `read` ÷ pandas | `chunks` ÷ pandas |\n|---|---|---|---|---|")
+    print("| File | Rows | pandas | `read` ÷ pandas | CPU | `chunks` ÷ pandas | CPU |")
+    print("|---" * 7 + "|")
     with TemporaryDirectory() as folder:
         for name, (ending, rows, make) in FILES.items():
             frame, path = make(max(round(rows * size), 30)), Path(folder, f"table{ending}")
             (frame.to_csv if ending == ".csv" else frame.to_excel)(path, index=False)
             read, chunks, theirs = seconds(path, rounds)
-            ratios = f"{read / theirs:.2f} | {chunks / theirs:.2f}"
-            print(f"| {name} | {len(frame):,} | {theirs:.2f} s | {ratios} |", flush=True)
+            ratios = " | ".join(f"{ratio:.2f}" for ratio in (*read / theirs, *chunks / theirs))
+            print(f"| {name} | {len(frame):,} | {theirs[0]:.2f} s | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ RUNS = {
         "all probabilities # # # #",
         "all all known # # #",
     ],
-    "reading.py 0.00001": ["A workbook | 30 | # s | # | #"],
+    "reading.py 0.00001": ["A workbook | 30 | # s | # | # | # | #"],
     "reasons.py --rows 100 --checked 20": [
         f"100 rows | LightGBM `pred_contrib` | {TIMES}",
         r"FairClassifier | 1?\d\.\d% | #%",  # a wrong reference would differ by far more

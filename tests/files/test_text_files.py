@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import lzma
+import threading
 from itertools import groupby
 from zipfile import ZipFile, ZipInfo
 
@@ -162,6 +163,16 @@ def test_headers_are_found_by_any_spelling(table):
 def test_an_unnamed_column_is_kept_if_it_ever_has_a_value(table):
     opened = table("a,b,,\n" + "1,x,,\n" * 500 + "2,y,late,\n")
     assert opened.columns == ["a", "b", "column 3"]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_stream_that_is_left_half_read_leaves_no_thread(table):
+    before = set(threading.enumerate())
+    chunks = table("a,b\n" + "1,x\n" * 2000).chunks()
+    next(chunks)
+    assert set(threading.enumerate()) - before
+    del chunks
+    assert not set(threading.enumerate()) - before
 
 
 @pytest.mark.usefixtures("small_blocks")

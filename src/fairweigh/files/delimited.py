@@ -9,6 +9,7 @@ import lzma
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -65,7 +66,8 @@ class Delimited:
 
     def blocks(self) -> Iterator[RowBlock]:
         notes = list(self.heading.notes)
-        yield from body(self._parts(), self.heading, len(self.header), self.path.name, notes)
+        blocks = body(self._parts(), self.heading, len(self.header), self.path.name, notes)
+        yield from _read_ahead(blocks)
         self.notes = notes
 
     def _parts(self) -> Iterator[RowBlock | SheetRow]:
@@ -154,6 +156,15 @@ def unpacked(file: io.BufferedReader) -> Any:
     if len(held) != 1 or archive.getinfo(held[0]).flag_bits & 1:  # which marks a password
         raise InputError(f'The zip archive "{file.name}" holds {listing(held, 3)}. Unpack it.')
     return archive.open(held[0])
+
+
+def _read_ahead(blocks: Iterator[RowBlock]) -> Iterator[RowBlock]:
+    """The same blocks and errors. A thread parses each block while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        ahead = pool.submit(next, blocks, None)
+        while block := ahead.result():
+            ahead = pool.submit(next, blocks, None)
+            yield block
 
 
 def _rest_of_line(stream: Any) -> bytearray:
