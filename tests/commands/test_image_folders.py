@@ -24,6 +24,7 @@ def test_train_then_predict_on_a_folder(folder, tmp_path, run, report):
     encoder = ["--encoder", "test_resnet", "--from-scratch", "--train-all", "--epochs", 1]
     output = run("train", folder, *options, *encoder, "--out", out)
     assert "16 rows, 12 of them with a label" in output
+    assert "The ordinary model is this model before any adjustment" in output
     assert "not an independent one" in output
     assert "views" in report(out)["sections"]
     run("predict", out, folder, "--out", tmp_path / "out.csv")
