@@ -74,6 +74,14 @@ def test_a_row_alone_scores_as_in_any_batch(model, X):
     np.testing.assert_allclose(alone, together[-len(X) :][:20], rtol=0, atol=1e-12)
 
 
+def test_stray_spaces_in_a_columns_name_change_nothing(model, quick, X, y):
+    spaced = X.rename(columns={"income": "income ", "job": "\xa0job"})
+    pd.testing.assert_frame_equal(model.decide(spaced), model.decide(X))
+    pd.testing.assert_frame_equal(model.notices(spaced, 2), model.notices(X, 2))
+    from_spaced = quick().fit(spaced, y)
+    pd.testing.assert_frame_equal(from_spaced.decide(X), from_spaced.decide(spaced))
+
+
 def test_no_rows(model, X):
     assert model.decide(X[:0]).shape == (0, 3)
     assert model.explain(X[:0]).shape == (0, 6)
@@ -110,6 +118,10 @@ def test_a_few_unseen_values_pass_and_many_earn_one_warning(model, X):
         (lambda X: X.assign(start="1/2/2020"), '"start" holds dates'),
         (lambda X: X.assign(start=45_000), '"start" holds dates'),
         (lambda X: pd.concat([X, X.job], axis=1), '2 columns are named "job"'),
+        (
+            lambda X: X.assign(**{" job": "Pilot"}).rename(columns={"job": "job "}),
+            '2 columns are named "job"',
+        ),
         (lambda X: X.to_numpy()[:, 1:], "5 features.*expecting 6"),
     ],
 )

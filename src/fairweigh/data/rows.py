@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from fairweigh.common.errors import FairweighWarning, InputError
 from fairweigh.data.values import Floats
+from fairweigh.files.spelling import name_of
 
 
 def is_indexed(values: Any) -> bool:
@@ -186,14 +187,27 @@ def matched(X: Any, names: list[str], named: bool, model: str) -> pd.DataFrame:
     """
     frame = as_frame(X)
     labelled = isinstance(X, pd.DataFrame) and set(names) <= set(frame.columns)
-    if labelled or (named and column_names(X)):
+    if labelled:
         return frame
+    if named and column_names(X):
+        return _respaced(frame, names)
     if frame.shape[1] != len(names):
         raise InputError(
             f"X has {frame.shape[1]} features, but {model} is expecting "
             f"{len(names)} features as input."
         )
     return frame.set_axis(names, axis="columns")
+
+
+def _respaced(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """With `names` for columns that differ from them in spacing or Unicode form alone.
+
+    A command tidies a file's header, and pandas doesn't, so one file can give both spellings.
+    """
+    absent = {name_of(name): name for name in sorted(set(names) - set(frame.columns))}
+    spare = set(frame.columns) - set(names)
+    renamed = {own: absent[name_of(own)] for own in spare if name_of(own) in absent}
+    return frame.rename(columns=renamed) if renamed else frame
 
 
 def take(X: Any, rows: np.ndarray) -> Any:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import NotRequired, TypedDict
-from unicodedata import normalize
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -23,7 +22,7 @@ from fairweigh.files.cells import ColumnCells, Missing
 from fairweigh.files.delimited import Delimited, unpacked
 from fairweigh.files.inference import MARKS, ColumnSurvey, Conversion, Kind, Stated
 from fairweigh.files.layout import RowBlock
-from fairweigh.files.spelling import Names, distinct_names
+from fairweigh.files.spelling import Names, distinct_names, name_of
 from fairweigh.files.typed import Typed
 from fairweigh.files.workbook import Workbook
 
@@ -108,7 +107,7 @@ class TableFile:
         self._orders, self._usual_orders, self._pointed = set[str](), set[str](), set[str]()
         self._source = self._opened(decimal)
         header = notation.tidied(pa.array(self._source.header, pa.string())).to_pylist()
-        header = [normalize("NFC", " ".join(name.split())) for name in header]
+        header = list(map(name_of, header))
         names = distinct_names([name or f"column {i}" for i, name in enumerate(header, 1)])
         self._notes = [
             f'The name "{old}" occurs more than once. Column {i} is read as "{new}".'
