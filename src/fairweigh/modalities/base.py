@@ -94,7 +94,7 @@ class Modality(ABC):
     precision: ClassVar[torch.dtype] = torch.float32  # of predictions
     chunk: ClassVar[int] = 2048  # rows in one pass without gradients
 
-    ordinary_name: ClassVar[str] = "The ordinary model"
+    ordinary_name: ClassVar[str] = "The unadjusted model"
     # Where a frozen encoder is slow: a block in which it sees each row only once.
     caching: ClassVar[Callable[[], AbstractContextManager[Any]] | None] = None
 

@@ -24,7 +24,7 @@ from fairweigh.workflows.new_models import new_decisions
 from fairweigh.workflows.preparing import FitJob, Prepared
 
 Z_95 = 1.96
-EXISTING, UNADJUSTED = "The existing model", "Unadjusted"
+EXISTING, ORDINARY, UNADJUSTED = "The existing model", "The ordinary model", "Unadjusted"
 LARGER_GROUP, LARGER_SHARE = 100, 0.05  # A group is among the larger if it reaches either.
 
 
@@ -252,7 +252,9 @@ def _ordinary(
         selects = cut_alike(risks[:, selected], ours, np.random.default_rng(seed))
         next_likeliest = np.where(np.arange(risks.shape[1]) == selected, -1, risks).argmax(axis=1)
         classes = np.where(selects, selected, next_likeliest)
-    name, is_own = model.modality_.ordinary_name, risks is outcomes.risks
+    # The model's own risks are cut elsewhere than the unadjusted candidate's, so need another name.
+    is_own = risks is outcomes.risks
+    name = ORDINARY if is_own else model.modality_.ordinary_name
     return _Predictions(name, classes, risks[:, selected], is_own), likeliest
 
 
