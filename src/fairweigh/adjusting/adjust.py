@@ -13,10 +13,7 @@ from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.proxies import GroupProxies
 from fairweigh.adjusting.rule import Rule, Scorecard
 from fairweigh.adjusting.search import hold_rates
-from fairweigh.adjusting.target import (
-    check_evidence,
-    left_out_notes,
-)
+from fairweigh.adjusting.target import check_evidence, left_out_notes
 from fairweigh.common.errors import InputError, listing
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.values import Codes, Floats

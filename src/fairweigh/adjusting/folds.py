@@ -96,7 +96,7 @@ class Folds:
         self.barred = people.barred(goal)
         self.logits = people.logits + self.barred + plain.offsets
         weights = np.zeros((people.features.shape[1], len(goal.judged)))
-        self.plain = Candidate(weights, self.barred + plain.offsets, self.logits.argmax(axis=1))
+        self.plain = Candidate(weights, self.barred + plain.offsets, largest(self.logits))
         self._overall_rates = self._held_rates(self.everyone)
         self._fold_rates = list(map(self._held_rates, self.held_out))
 

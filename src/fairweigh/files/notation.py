@@ -65,8 +65,9 @@ def mentions(text: pa.Array, words: Collection[bytes]) -> bool:
     if (data := packed(text)[0]).max(initial=0) < ord("A"):
         return False
     lower = data | 32
-    highest = lower.max()  # Codes and hexadecimal have none of the later letters.
-    raw = lower.tobytes() if highest >= min(map(max, words)) else b""
+    if lower.max() < min(map(max, words)):  # Codes and hexadecimal have none of the later letters.
+        return False
+    raw = lower.tobytes()
     for word in words:
         # Seeking a letter is far quicker than seeking a word.
         if len(raw) >= len(word) and all(letter in raw for letter in word):
