@@ -177,7 +177,7 @@ def test_unknown_groups_are_sought_in_the_published_features(tuning):
     rows = torch.arange(96)
     for value in tuning.encoder.parameters():
         nn.init.zeros_(value)
-    assert tuning.task.source.traits(rows).std(dim=0)[0] > 1
+    assert tuning.task.source.blind_proxies(rows, np.full((96, 2), 0.5)).std() > 0.5
 
 
 def test_the_defaults_weights_are_those_of_the_last_layers(tuning):

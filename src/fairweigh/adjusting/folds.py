@@ -15,7 +15,7 @@ import pandas as pd
 from fairweigh.adjusting.gaps import Gaps
 from fairweigh.adjusting.goal import Goal
 from fairweigh.adjusting.people import People
-from fairweigh.adjusting.proxies import GroupProxies, blind_proxies, memberships
+from fairweigh.adjusting.proxies import GroupProxies, memberships
 from fairweigh.adjusting.regression import Design, Observations, learn_prior
 from fairweigh.adjusting.search import Search, hold_rates
 from fairweigh.common.progress import track
@@ -113,7 +113,8 @@ class Folds:
             self.known_people = max(models[attribute].evidence.sum() for attribute, _ in groups)
             self._proxies = self.regression.proxies(self.everyone, rng)
         else:
-            self._proxies = blind_proxies(people.traits(), softmax(people.logits))
+            blind = people.blind_proxies(softmax(people.logits))
+            self._proxies = blind[:, None, :, None].repeat(self.risks.shape[1], axis=1)
         self.gaps = Gaps.of(self._proxies, self.risks, people.shares, goal)
 
     @cached_property

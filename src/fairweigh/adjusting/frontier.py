@@ -148,9 +148,9 @@ class Frontier:
     def why_plain(self) -> str:
         if not len(self.narrowed):
             return (
-                "with no groups, the adjustment needs categories, coarse numbers such as ages, or "
-                "an embedding, and X has none. Give `sensitive_features` for some rows, or "
-                "`group_probabilities`."
+                "with no groups, the adjustment needs categories, coarse numbers such as ages, an "
+                "embedding, or images that cluster by something other than their class, and X has "
+                "none. Give `sensitive_features` for some rows, or `group_probabilities`."
             )
         if self.losses.gain < 1e-9:
             return "the model does no better than choosing at random, so it has nothing to spend."

@@ -23,7 +23,7 @@ class People:
     blocks: list[int]  # the lengths of the runs of features that describe one thing
     logits: Floats  # (rows, classes), of the risk
     data: Dataset
-    traits: Callable[[], Floats]  # (rows, any), what unknown groups most likely go with
+    blind_proxies: Callable[[Floats], Floats]  # (rows, proxies) for unknown groups, given the risks
     # The labelled rows that can check a rule, and their logits from models that never saw them.
     checked: Codes
     checked_logits: Floats

@@ -2,7 +2,7 @@
 
 With some evidence of groups, a proxy is P(group | features, class). A few hundred rows leave that
 in doubt, and a scorecard that trusted one estimate would chase its noise, so each proxy comes with
-draws of its error. With no evidence, the proxies are the features' principal components.
+draws of its error. With no evidence at all, `blind` has the proxies.
 """
 
 from collections.abc import Mapping
@@ -12,12 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, logit
 
-from fairweigh.adjusting.regression import Observations, Posterior, learn_prior, main_axes
+from fairweigh.adjusting.regression import Observations, Posterior, learn_prior
 from fairweigh.data.values import Codes, Floats, Mask
 from fairweigh.demographics.model import GroupModel
-
-BLIND_COMPONENTS = 20
-BLIND_RISK_WEIGHT = 0.3  # of the risk as a proxy, beside the first component
 
 LEAST_MEMBERS = 5
 MOST_GROUPS = 40
@@ -25,24 +22,6 @@ MOST_DRAWS, FEWEST_DRAWS, MOST_PROXIES = 16, 4, 160  # many groups get fewer dra
 CLASS_VARIANCE, INTERCEPT_VARIANCE = 0.3, 25.0
 MIX_UPDATES = 2
 LEAST_PRIOR, TINY = 1e-4, 1e-12
-
-
-def blind_proxies(traits: Floats, risks: Floats) -> Floats:
-    """The traits' principal components, and the risk, since unknown groups go with both.
-
-    Each component is standardised, then weighted by its eigenvalue over the largest. With no traits
-    there are no proxies: pushing a model off its own risk alone only makes it worse.
-    The shape is (rows, classes, proxies, 1).
-    """
-    rows, classes = risks.shape
-    centred = (traits - traits.mean(axis=0)).astype(np.float32)
-    if not centred.any():
-        return np.zeros((rows, classes, 0, 1), np.float32)
-    singular_values, axes = main_axes(centred, BLIND_COMPONENTS)
-    components = centred @ (axes * singular_values / singular_values[0] ** 2 * np.sqrt(rows))
-    on_risk = BLIND_RISK_WEIGHT * risks / np.maximum(risks.std(axis=0), 1e-6)
-    proxies = np.hstack([components, on_risk[:, 1:] if classes == 2 else on_risk], dtype=np.float32)
-    return proxies[:, None, :, None].repeat(classes, axis=1)
 
 
 class Membership(NamedTuple):

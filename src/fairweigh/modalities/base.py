@@ -82,8 +82,8 @@ class Source(ABC):
         """The same rows as features of a pretrained encoder, from before training changed it."""
         return None
 
-    def traits(self, rows: Tensor) -> Tensor | None:
-        """What unknown groups most likely go with (n, traits), on the CPU. None means anything."""
+    def blind_proxies(self, rows: Tensor, risks: Floats) -> Floats | None:
+        """What unknown groups most likely go with (n, proxies). None means any main factor."""
         return None
 
 

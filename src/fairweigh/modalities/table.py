@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from fairweigh.adjusting.blind import main_factors
 from fairweigh.common.errors import InputError
 from fairweigh.data.features import Features
 from fairweigh.data.graph_inputs import GraphInputs
@@ -92,5 +93,5 @@ class TableRows(Source):
     def plain(self, rows: Tensor) -> Plain:
         return Plain(self.encoded[rows.numpy()], self.features.categorical)
 
-    def traits(self, rows: Tensor) -> Tensor:
-        return torch.from_numpy(self.features.traits(self.encoded[rows.numpy()]))
+    def blind_proxies(self, rows: Tensor, risks: Floats) -> Floats:
+        return main_factors(self.features.traits(self.encoded[rows.numpy()]), risks)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairweigh.adjusting.adjust import adjust, unadjusted
+from fairweigh.adjusting.blind import main_factors
 from fairweigh.adjusting.goal import Constraint, Goal, check_settings, number, read_seed
 from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.rule import RisksAndScores, Rule
@@ -211,7 +211,7 @@ class FairAdjuster(FairModel):
             features.blocks,
             logits,
             data,
-            traits=partial(features.traits, encoded),
+            blind_proxies=lambda risks: main_factors(features.traits(encoded), risks),
             from_score=True,
             checked=labelled,
             checked_logits=logits[labelled],

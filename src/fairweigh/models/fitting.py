@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from fairweigh.adjusting.adjust import adjust, unadjusted
+from fairweigh.adjusting.blind import main_factors
 from fairweigh.adjusting.people import People, sample
 from fairweigh.adjusting.rule import Rule
 from fairweigh.checks.finding import NumberedColumn
@@ -144,11 +145,12 @@ def _people(
     held_out = logits if learned.held_out is None else learned.held_out[places]
     checked = np.flatnonzero((data.label_codes >= 0) & ~np.isnan(held_out[:, 0]))
 
-    def traits() -> Floats:
-        return features if (own := task.source.traits(rows)) is None else own.numpy()
+    def blind(risks: Floats) -> Floats:
+        own = task.source.blind_proxies(rows, risks)
+        return main_factors(features, risks) if own is None else own
 
     blocks = modality.feature_blocks()
-    people = People(features, blocks, logits, data, traits, checked, held_out[checked], task.bounds)
+    people = People(features, blocks, logits, data, blind, checked, held_out[checked], task.bounds)
     return rows, inputs, people
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairweigh.adjusting.blind import main_factors
 from fairweigh.data.features import Features
 from fairweigh.data.values import Codes, Floats
 from fairweigh.modalities.base import Plain, Source, to_device
@@ -56,9 +57,9 @@ class TextRows(Source):
             return None
         return Plain(self.encoded[rows.numpy()], self.features.categorical, self.width)
 
-    def traits(self, rows: Tensor) -> Tensor:
+    def blind_proxies(self, rows: Tensor, risks: Floats) -> Floats:
         """The main things that texts are about, and the other columns' own traits."""
         found = [TOPIC_WEIGHT * self.own[rows.numpy()][:, self.leading]]
         if self.features:
             found.append(self.features.traits(self.encoded[rows.numpy()]))
-        return torch.from_numpy(np.hstack(found))
+        return main_factors(np.hstack(found), risks)

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairweigh.adjusting.blind import clearest_split
+from fairweigh.data.values import Floats
 from fairweigh.modalities.base import Source, to_device
 from fairweigh.modalities.cache import spilled
 from fairweigh.modalities.custom import Augmentation, two_views
@@ -20,9 +22,6 @@ VIEWS = 4  # of an image, unless the user sets their number
 MOST_VIEWED = 512
 LEADING = 64  # components, on which images are matched and unknown groups are sought
 CHUNK = 4096
-# The search for two clusters: the most components, the images that each needs, and its steps.
-CLUSTERED, IMAGES_FOR_EACH, CLUSTER_STEPS = 128, 40, 20
-CLUSTER_STEEPNESS = 2.0
 
 
 def _fetch(array: np.ndarray, rows: Tensor, device: torch.device) -> Tensor:
@@ -37,21 +36,6 @@ def _spread_out(rows: int, most: int) -> np.ndarray:
 def _times(array: np.ndarray, matrix: Tensor) -> np.ndarray:
     parts = np.split(array, range(CHUNK, len(array), CHUNK))
     return spilled(torch.tensor(part, device=matrix.device) @ matrix for part in parts)
-
-
-def two_clusters(components: Tensor) -> Tensor:
-    """Each row's soft side, of variance 1, in a split that starts along the first component.
-
-    Groups of people form clusters, where light and pose vary smoothly. So this is soft k-means on
-    the whitened components, which turns toward the direction in which the two sides lie apart.
-    """
-    used = components[:, : max(min(CLUSTERED, len(components) // IMAGES_FOR_EACH), 1)]
-    white = (used - used.mean(dim=0)) / used.std(dim=0, correction=0).clamp(min=1e-9)
-    sides = torch.tanh(CLUSTER_STEEPNESS * white[:, 0])
-    for _ in range(CLUSTER_STEPS):
-        direction = nn.functional.normalize(sides @ white, dim=0)
-        sides = torch.tanh(CLUSTER_STEEPNESS * white @ direction)
-    return sides / sides.std(correction=0).clamp(min=1e-9)
 
 
 class UnitPixels(nn.Module):
@@ -84,10 +68,10 @@ class PixelRows(Source):
             self._features = FeatureRows(*given, stem, None)
         return self._features
 
-    def traits(self, rows: Tensor) -> Tensor | None:
+    def blind_proxies(self, rows: Tensor, risks: Floats) -> Floats | None:
         """From the published weights, since training makes the label the main factor."""
         features = self.pretrained()
-        return features.traits(rows) if features else None
+        return features.blind_proxies(rows, risks) if features else None
 
     def clean(self, rows: Tensor) -> Tensor:
         return to_unit(_fetch(self.pixels, rows, self.device))
@@ -161,13 +145,9 @@ class FeatureRows(Source):
     def clean(self, rows: Tensor) -> Tensor:
         return _fetch(self.features, self.places[rows], self.device)
 
-    def traits(self, rows: Tensor) -> Tensor:
-        """The leading components, which tell who is shown. Later ones tell more of the scene."""
-        components = self.clean(rows).cpu()
-        leading = components[:, :LEADING].clone()
-        spread = leading.std(dim=0, correction=0)
-        leading[:, 0] = spread[0] * two_clusters(components)
-        return leading * (spread / spread.max().clamp(min=1e-9)) ** 3
+    def blind_proxies(self, rows: Tensor, risks: Floats) -> Floats:
+        """From the leading components, which tell who is shown. Later ones tell of the scene."""
+        return clearest_split(self.clean(rows)[:, :LEADING].cpu().numpy(), risks)
 
     def views(self, rows: Tensor) -> Tensor:
         count, width = self.shifts.shape[1:]
