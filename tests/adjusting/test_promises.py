@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from fairweigh import FairAdjuster, FairweighWarning, InputError
+from fairweigh import FairAdjuster, FairClassifier, FairweighWarning, InputError
 from fairweigh.adjusting.budget import upper_bound
 from fairweigh.common.errors import TargetError
 
@@ -39,6 +39,15 @@ def banded(rng, rows, per_unit):
     return X, y, bands.clip(-2 * per_unit, 2 * per_unit - 1), pd.Series(group)
 
 
+def vectors(rows, seed):
+    """Many columns that each say a little, so that a model memorises its labels."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 120))
+    group = X[:, 0] + 0.3 * rng.normal(size=rows) > 0
+    y = (0.5 * X[:, 0] + 0.12 * X[:, 1:].sum(axis=1) + rng.logistic(size=rows) > 0) * 1
+    return X, y, group
+
+
 def aimed(people, **settings):
     X, y, score, group = people
     model = FairAdjuster(threshold=0, min_impact_ratio=0.8, pos_label=1, random_state=0, **settings)
@@ -66,6 +75,17 @@ def test_a_column_that_knows_more_than_the_score_is_not_free_to_push_against():
     assert model.rule_.point > 0
     lost = ((new_score >= 640) == truth).mean() - model.score(new, truth, scores=new_score)
     assert lost < 0.018  # Samples vary by 0.004. Priced by the score alone, it is 0.05.
+
+
+@pytest.mark.filterwarnings("ignore:Nothing was adjusted")
+def test_labels_that_the_model_memorised_do_not_hide_a_scorecards_cost():
+    (X, y, group), (new, truth, _) = vectors(2000, 1), vectors(10_000, 99)
+    model = FairClassifier(max_accuracy_loss=0.005, epochs=1, pos_label=1, random_state=0)
+    model.fit(X, np.where(np.arange(len(y)) < 500, y, np.nan), sensitive_features=group)
+    on_labels = model.trade_off_["held_out_accuracy"]
+    assert on_labels.iloc[-1] < on_labels.iloc[0]  # With the leak, it seems to gain 0.06.
+    lost = model.with_accuracy_loss(0).score(new, truth) - model.score(new, truth)
+    assert lost < 0.01  # With the leak, it is 0.016.
 
 
 def test_the_default_spends_a_tenth_of_the_gain_and_a_stated_budget_is_honoured(old, new):

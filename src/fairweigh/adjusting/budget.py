@@ -1,7 +1,7 @@
 """The one rule on spending: a scorecard fits a budget if a bound on its loss of accuracy does."""
 
 from math import inf, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ CAUTION = 0.5  # standard deviations, added to the loss
 # average is free of. Its loss is then an overestimate, and that is margin enough.
 FEW_KNOWN = 1000
 FEW_LABELS = 400  # leave the risks too flat to show more than half of what a blind fit costs
+ROUNDING = 1e-5  # of logits in single precision, as a share of their spread
 
 
 class Loss(NamedTuple):
@@ -30,6 +31,27 @@ class Loss(NamedTuple):
     bound: float
     held_out_accuracy: float | None
     held_out_error: float | None  # the standard error of the loss on those labels
+
+
+class Leak(NamedTuple):
+    """What a labelled row's own label puts into its points.
+
+    A scorecard learns from risks that saw every label, so in part it copies them. On the labelled
+    rows that part would seem to gain accuracy, and hide the scorecard's cost.
+    """
+
+    memorised: Floats  # (rows, classes): the logits, less those of models that didn't see the row
+    to_slopes: Floats  # (classes, rows): regresses points on that, at equal held-out logits
+
+    @classmethod
+    def of(cls, logits: Floats, held_out: Floats) -> Self:
+        design = np.hstack([logits - held_out, held_out], dtype=float)
+        design -= design.sum(axis=0) / max(len(design), 1)
+        classes = logits.shape[1]
+        return cls(design[:, :classes], np.linalg.pinv(design, ROUNDING)[:classes])
+
+    def within(self, points: Floats) -> Floats:
+        return self.memorised @ (self.to_slopes @ points)
 
 
 def upper_bound(
@@ -54,6 +76,7 @@ class LossModel:
         self._checked_shares = people.shares[people.checked] / people.shares[people.checked].sum()
         checked_risks = softmax(people.checked_logits + folds.corrections[people.checked])
         self._checked_gains = checked_risks * self._worth
+        self._leak = Leak.of(people.logits[people.checked], people.checked_logits)
         self._plain_hits, self._plain_surprises = self._on_labels(folds.plain)
         labels = people.data.labelled.sum()
         self._risk_error = sqrt(RISK_ERROR**2 + 1 / labels)
@@ -99,7 +122,9 @@ class LossModel:
 
     def _on_labels(self, candidate: Candidate) -> tuple[Floats, Floats]:
         """What each checked row's decision is worth, and how much more that is than expected."""
-        people = self._folds.people
-        decisions = largest(people.checked_logits + candidate.added.take(people.checked, axis=0))
+        people, plain = self._folds.people, self._folds.plain
+        added = candidate.added.take(people.checked, axis=0)
+        leaked = self._leak.within(added - plain.added.take(people.checked, axis=0))
+        decisions = largest(people.checked_logits + added - leaked)
         hits = (decisions == self._labels) * self._worth[decisions]
         return hits, hits - self._checked_gains[np.arange(len(hits)), decisions]
