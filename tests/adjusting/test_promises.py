@@ -6,7 +6,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from fairweigh import FairAdjuster, FairClassifier, FairweighWarning, InputError
-from fairweigh.adjusting.budget import upper_bound
+from fairweigh.adjusting.budget import Leak, upper_bound
 from fairweigh.common.errors import TargetError
 
 
@@ -86,6 +86,13 @@ def test_labels_that_the_model_memorised_do_not_hide_a_scorecards_cost():
     assert on_labels.iloc[-1] < on_labels.iloc[0]  # With the leak, it seems to gain 0.06.
     lost = model.with_accuracy_loss(0).score(new, truth) - model.score(new, truth)
     assert lost < 0.01  # With the leak, it is 0.016.
+
+
+@pytest.mark.parametrize(("copied", "taken_out"), [(0.5, 0.5), (-0.5, 0)])
+def test_only_points_that_side_with_the_labels_count_as_a_leak(copied, taken_out):
+    held_out, memorised, other = np.random.default_rng(0).normal(size=(3, 4000, 1)) * [-1, 1]
+    leaked = Leak.of(held_out + memorised, held_out).within(copied * memorised + other)
+    np.testing.assert_allclose(leaked, taken_out * memorised, atol=0.15)
 
 
 def test_the_default_spends_a_tenth_of_the_gain_and_a_stated_budget_is_honoured(old, new):

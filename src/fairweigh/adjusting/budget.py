@@ -51,7 +51,9 @@ class Leak(NamedTuple):
         return cls(design[:, :classes], np.linalg.pinv(design, ROUNDING)[:classes])
 
     def within(self, points: Floats) -> Floats:
-        return self.memorised @ (self.to_slopes @ points)
+        """Points that go against the labels are no leak but a real cost, so they are left in."""
+        leaked = self.memorised @ (self.to_slopes @ points)
+        return leaked if np.vdot(leaked, self.memorised) > 0 else np.zeros_like(leaked)
 
 
 def upper_bound(
