@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import ShuffleSplit, cross_val_score
 from typer.testing import CliRunner
 
 import fairweigh
@@ -40,13 +42,26 @@ def probed(model):
     return roc_auc_score(group[10_000:], probe.decision_function(new))
 
 
+def probed_from_few(model, rows):
+    """The mean AUC of discriminants that each learn from only so many people."""
+    X, _, group = people(20_000, 1)
+    folds = ShuffleSplit(10, train_size=rows, test_size=5000, random_state=0)
+    probe = LinearDiscriminantAnalysis()
+    return cross_val_score(probe, model.transform(X), group, cv=folds, scoring="roc_auc").mean()
+
+
 @pytest.fixture(scope="module")
 def hiding():
     return fit()
 
 
-def test_groups_are_hidden_at_every_budget_and_the_label_is_not(hiding):
-    ordinary, (X, y, _) = fit(hide_groups=False), people(3000, 2)
+@pytest.fixture(scope="module")
+def ordinary():
+    return fit(hide_groups=False)
+
+
+def test_groups_are_hidden_at_every_budget_and_the_label_is_not(hiding, ordinary):
+    X, y, _ = people(3000, 2)
     assert probed(ordinary) > 0.7
     assert max(probed(hiding), probed(hiding.with_accuracy_loss(0))) < 0.55
     embedding = hiding.transform(X)
@@ -55,9 +70,10 @@ def test_groups_are_hidden_at_every_budget_and_the_label_is_not(hiding):
     assert ordinary.group_auc_.empty
 
 
-def test_the_auc_is_reported_and_saved(hiding, tmp_path):
+def test_the_auc_is_reported_and_saved(hiding, ordinary, tmp_path):
     (found,) = hiding.group_auc_.itertuples()
-    assert found.before > 0.6
+    # A cross-validated AUC from 700 rows has a standard error of about 0.03.
+    assert found.before == pytest.approx(probed_from_few(ordinary, found.rows), abs=0.1)
     assert found.counted < 0.58
     assert found.expected == pytest.approx(probed(hiding), abs=0.03)
     hiding.save(tmp_path)
