@@ -83,6 +83,12 @@ def test_the_auc_is_reported_and_saved(hiding, ordinary, tmp_path):
     assert opened.transform(X).shape[1] == len(opened.get_feature_names_out())
 
 
+def test_the_reported_auc_shows_that_the_ordinary_embedding_leaks():
+    """With everyone known, since on fewer rows the probe's noise reaches this bound."""
+    (found,) = fit(known=5000).group_auc_.itertuples()
+    assert found.before > 0.6
+
+
 def test_fewer_known_people_leave_fewer_columns_and_very_few_a_warning(hiding):
     with pytest.warns(FairweighWarning, match="to hide that well"):
         few = fit(known=30)
