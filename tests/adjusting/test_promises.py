@@ -91,8 +91,17 @@ def test_labels_that_the_model_memorised_do_not_hide_a_scorecards_cost():
 @pytest.mark.parametrize(("copied", "taken_out"), [(0.5, 0.5), (-0.5, 0)])
 def test_only_points_that_side_with_the_labels_count_as_a_leak(copied, taken_out):
     held_out, memorised, other = np.random.default_rng(0).normal(size=(3, 4000, 1)) * [-1, 1]
-    leaked = Leak.of(held_out + memorised, held_out).within(copied * memorised + other)
+    leak = Leak.of(held_out + memorised, held_out, proxies=np.zeros((4000, 0)))
+    leaked = leak.within(copied * memorised + other)
     np.testing.assert_allclose(leaked, taken_out * memorised, atol=0.15)
+
+
+def test_a_push_along_a_proxy_does_not_mask_what_was_copied():
+    held_out, noise, proxy = np.random.default_rng(0).normal(size=(3, 4000, 1))
+    held_out, memorised = held_out * [-1, 1], (noise + proxy) * [-1, 1]
+    points = 0.5 * memorised - proxy * [-1, 1]  # which together are unrelated to `memorised`
+    leaked = Leak.of(held_out + memorised, held_out, proxy).within(points)
+    np.testing.assert_allclose(leaked, 0.5 * (memorised - memorised.mean(axis=0)), atol=1e-6)
 
 
 def test_the_default_spends_a_tenth_of_the_gain_and_a_stated_budget_is_honoured(old, new):

@@ -41,11 +41,12 @@ class Leak(NamedTuple):
     """
 
     memorised: Floats  # (rows, classes): the logits, less those of models that didn't see the row
-    to_slopes: Floats  # (classes, rows): regresses points on that, at equal held-out logits
+    to_slopes: Floats  # (classes, rows): regresses points on that, at equal logits and proxies
 
     @classmethod
-    def of(cls, logits: Floats, held_out: Floats) -> Self:
-        design = np.hstack([logits - held_out, held_out], dtype=float)
+    def of(cls, logits: Floats, held_out: Floats, proxies: Floats) -> Self:
+        """A push along the `proxies` goes against the labels, and would mask what was copied."""
+        design = np.hstack([logits - held_out, held_out, proxies], dtype=float)
         design -= design.sum(axis=0) / max(len(design), 1)
         classes = logits.shape[1]
         return cls(design[:, :classes], np.linalg.pinv(design, ROUNDING)[:classes])
@@ -78,7 +79,8 @@ class LossModel:
         self._checked_shares = people.shares[people.checked] / people.shares[people.checked].sum()
         checked_risks = softmax(people.checked_logits + folds.corrections[people.checked])
         self._checked_gains = checked_risks * self._worth
-        self._leak = Leak.of(people.logits[people.checked], people.checked_logits)
+        proxies = folds.proxies[people.checked, :, :, 0].mean(axis=1)
+        self._leak = Leak.of(people.logits[people.checked], people.checked_logits, proxies)
         self._plain_hits, self._plain_surprises = self._on_labels(folds.plain)
         labels = people.data.labelled.sum()
         self._risk_error = sqrt(RISK_ERROR**2 + 1 / labels)

@@ -111,11 +111,11 @@ class Folds:
             truth = np.where(data.labelled[:, None], classes[data.label_codes], self.risks)
             self.regression = GroupProxies.fit(*self._design, truth, models, groups)
             self.known_people = max(models[attribute].evidence.sum() for attribute, _ in groups)
-            self._proxies = self.regression.proxies(self.everyone, rng)
+            self.proxies = self.regression.proxies(self.everyone, rng)
         else:
-            blind = people.blind_proxies(softmax(people.logits))
-            self._proxies = blind[:, None, :, None].repeat(self.risks.shape[1], axis=1)
-        self.gaps = Gaps.of(self._proxies, self.risks, people.shares, goal)
+            blind = people.blind_proxies(people.held_out_risks)
+            self.proxies = blind[:, None, :, None].repeat(self.risks.shape[1], axis=1)
+        self.gaps = Gaps.of(self.proxies, self.risks, people.shares, goal)
 
     @cached_property
     def _design(self) -> tuple[Floats, Codes]:
@@ -155,7 +155,7 @@ class Folds:
     @cached_property
     def group_probabilities(self) -> Floats:
         """(rows, classes, groups), each from the regression that didn't see the row."""
-        probabilities = np.empty(self._proxies.shape[:3], np.float32)
+        probabilities = np.empty(self.proxies.shape[:3], np.float32)
         for rows, regression in zip(self.held_out, self._regressions, strict=True):
             probabilities[rows] = regression.probabilities(rows)
         return probabilities
@@ -190,7 +190,7 @@ class Folds:
         if self.regression:
             proxies = self._regressions[fold].proxies(rows, self.rng)
         else:
-            proxies = self._proxies[rows]
+            proxies = self.proxies[rows]
         return Search(
             people.features[rows],
             self.logits[rows],

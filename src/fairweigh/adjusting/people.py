@@ -10,6 +10,7 @@ from fairweigh.adjusting.goal import Goal
 from fairweigh.data.dataset import Dataset
 from fairweigh.data.sampling import thinned
 from fairweigh.data.values import Codes, Floats, Mask
+from fairweigh.risk.linear import softmax
 
 MOST_KNOWN, MOST_LABELLED, MOST_OTHERS = 10_000, 15_000, 15_000
 MOST_CELLS = 2**26  # Wider rows are fewer, but known groups keep this share of their number:
@@ -36,6 +37,13 @@ class People:
     def shares(self) -> Floats:
         """Each row's share of the population."""
         return np.asarray(self.data.weights / self.data.weights.sum())
+
+    @property
+    def held_out_risks(self) -> Floats:
+        """Everyone's risks, with no checked row's own label in its risk."""
+        logits = self.logits.copy()
+        logits[self.checked] = self.checked_logits
+        return softmax(logits)
 
     def barred(self, goal: Goal) -> Floats:
         """What to add to the logits (rows, classes), so that nobody ineligible is selected."""
