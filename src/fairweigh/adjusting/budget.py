@@ -41,11 +41,14 @@ class Leak(NamedTuple):
     """
 
     memorised: Floats  # (rows, classes): the logits, less those of models that didn't see the row
-    to_slopes: Floats  # (classes, rows): regresses points on that, at equal logits and proxies
+    to_slopes: Floats  # (classes, rows): regresses points on that, with the controls in `of`
 
     @classmethod
     def of(cls, logits: Floats, held_out: Floats, proxies: Floats) -> Self:
-        """A push along the `proxies` goes against the labels, and would mask what was copied."""
+        """Controls for the held-out logits and the proxies.
+
+        Points that narrow a proxy's gap go against the labels, and would mask what was copied.
+        """
         design = np.hstack([logits - held_out, held_out, proxies], dtype=float)
         design -= design.sum(axis=0) / max(len(design), 1)
         classes = logits.shape[1]
